@@ -1,0 +1,1 @@
+//! `libpetrel.so`: the C ABI.
