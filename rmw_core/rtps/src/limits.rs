@@ -1,0 +1,32 @@
+//! The bounds on everything that a peer or an application can grow.
+
+const MIB: usize = 1 << 20;
+
+/// One serialized sample.
+pub const SAMPLE_BYTES: usize = 1024 * MIB;
+/// Remote participants known at once.
+pub const PARTICIPANTS: usize = 4096;
+/// Remote endpoints known at once.
+pub const REMOTE_ENDPOINTS: usize = 262_144;
+/// The announcements of those endpoints together.
+pub const REMOTE_ENDPOINT_BYTES: usize = 256 * MIB;
+/// One participant or endpoint announcement.
+pub const ANNOUNCEMENT_BYTES: usize = 60_000;
+/// Addresses kept for each participant or endpoint.
+pub const LOCATORS: usize = 16;
+/// Instances in one reader or writer.
+pub const INSTANCES: usize = 1 << 20;
+/// Unsent and unacknowledged samples for one destination, past which a keep-all writer waits.
+pub const WRITER_BACKLOG_BYTES: usize = 16 * MIB;
+/// The history of a durable keep-all writer.
+pub const DURABLE_HISTORY_BYTES: usize = 1024 * MIB;
+/// Replies that wait for one client process, and those that wait for clients to be matched.
+pub const REPLY_BACKLOG_BYTES: usize = 64 * MIB;
+/// Untaken samples in a keep-all reader, past which it holds its writers back.
+pub const READER_QUEUE_BYTES: usize = 64 * MIB;
+/// Incomplete and out-of-order samples from one writer, beside the one that is due next.
+pub const REORDER_BYTES: usize = 64 * MIB;
+/// Incomplete and out-of-order samples in a participant.
+pub const REASSEMBLY_BYTES: usize = 1536 * MIB;
+/// What each queued sample counts towards a byte bound, beside its payload.
+pub const SAMPLE_OVERHEAD: usize = 256;
