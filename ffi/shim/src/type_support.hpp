@@ -1,0 +1,56 @@
+#pragma once
+
+#include <rosidl_runtime_c/message_type_support_struct.h>
+#include <rosidl_runtime_c/service_type_support_struct.h>
+#include <rosidl_runtime_c/type_hash.h>
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+struct petrel_type_t;
+
+namespace rmw_petrel {
+
+/// One ROS message type in one language, compiled for the core. Immutable. Its functions lead into
+/// the type support library, which the application keeps loaded while it uses the type.
+struct MessageType {
+  /// Owns the compiled type.
+  std::shared_ptr<const petrel_type_t> compiled;
+  /// As DDS announces it: `std_msgs::msg::dds_::String_`.
+  std::string dds_name;
+  /// As the graph shows it: `std_msgs/msg/String`.
+  std::string ros_name;
+  rosidl_type_hash_t hash{};
+  /// `sizeof` a message.
+  size_t native_size = 0;
+  /// The most bytes of a serialized message, header included; empty if the type is unbounded.
+  std::optional<size_t> max_serialized_size;
+  /// Whether a message in memory is its own CDR, so that it can be loaned.
+  bool is_plain = false;
+  /// Whether topics of this type are keyed on this distribution.
+  bool is_keyed = false;
+  /// Constructs a message with its default values in `native_size` bytes. A C++ message with
+  /// containers may throw std::bad_alloc.
+  std::function<void(void*)> init;
+  void (*fini)(void*) = nullptr;
+
+  const petrel_type_t* handle() const { return compiled.get(); }
+};
+
+struct ServiceType {
+  std::shared_ptr<const MessageType> request;
+  std::shared_ptr<const MessageType> response;
+};
+
+/// The type behind a C or C++ type support handle, or null with the rmw error set. Thread-safe,
+/// and cheap enough to call for each message.
+std::shared_ptr<const MessageType> find_message_type(
+    const rosidl_message_type_support_t* handle) noexcept;
+
+/// As `find_message_type`, for both messages of a service.
+std::optional<ServiceType> find_service_type(const rosidl_service_type_support_t* handle) noexcept;
+
+}  // namespace rmw_petrel
