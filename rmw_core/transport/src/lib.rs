@@ -1,0 +1,16 @@
+//! Everything in Petrel that touches the kernel: sockets, shared memory, clocks and wake-ups.
+
+pub mod clock;
+mod config;
+pub mod fork;
+pub mod poll;
+#[cfg(any(test, feature = "testing"))]
+pub mod testing;
+
+pub use config::{DiscoveryRange, NetworkConfig, StartError, MAX_DOMAIN};
+
+/// The result of a system call that returns a count, or -1 and sets `errno`.
+#[inline]
+fn checked(result: isize) -> std::io::Result<usize> {
+    usize::try_from(result).map_err(|_| std::io::Error::last_os_error())
+}
