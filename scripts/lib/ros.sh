@@ -64,7 +64,7 @@ colcon_build() {
   fi
   mkdir -p "$workspace"
   (cd "$workspace" && flock .lock colcon build --paths "$1" \
-    --event-handlers status- summary- --cmake-args --no-warn-unused-cli "${@:2}") >&2 || return
+    --cmake-args --no-warn-unused-cli "${@:2}") >&2 || return
   use_workspace
 }
 
