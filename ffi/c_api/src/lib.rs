@@ -6,3 +6,4 @@
 
 mod error;
 mod pointer;
+mod types;

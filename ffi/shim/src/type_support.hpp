@@ -28,6 +28,8 @@ struct MessageType {
   size_t native_size = 0;
   /// The most bytes of a serialized message, header included; empty if the type is unbounded.
   std::optional<size_t> max_serialized_size;
+  /// Whether it has a string or a sequence, at any depth.
+  bool has_containers = false;
   /// Whether a message in memory is its own CDR, so that it can be loaned.
   bool is_plain = false;
   /// Whether topics of this type are keyed on this distribution.

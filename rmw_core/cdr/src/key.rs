@@ -16,7 +16,8 @@ pub enum KeyEncoding {
     /// Big-endian XCDR2, as XTypes prescribes.
     #[default]
     Standard,
-    /// XCDR1 in this machine's byte order, as `rmw_fastrtps_cpp` does it.
+    /// XCDR1 in this machine's byte order, as `rmw_fastrtps_cpp` does it. Any string, even a
+    /// bounded one, makes the key count as long.
     NativeXcdr1,
 }
 
@@ -221,6 +222,9 @@ impl Sink {
         let small = |len: usize| (len <= HASH_LEN).then_some(len);
         for step in steps {
             match step {
+                Step::String(_) | Step::WString(_) if self.encoding != KeyEncoding::Standard => {
+                    return None;
+                }
                 Step::Skip(_) => {}
                 Step::Primitive(primitive) => self.put_primitive(&mut [0; 16][..primitive.size()]),
                 Step::String(bound) => self.put_string([0; HASH_LEN][..small(*bound)?].into()),

@@ -65,6 +65,28 @@ unsafe fn measure_elements(
     position
 }
 
+pub(super) unsafe fn validate(program: &[Op], base: *const u8) -> Result<(), Error> {
+    // SAFETY: every slot and array of the program lies in `base`, and holds `len` elements.
+    let validate_op = |op: &Op| unsafe {
+        let (elements, (data, len)) = match op {
+            Op::Run(_) => return Ok(()),
+            Op::String(slot) | Op::WString(slot) | Op::Bytes { slot, .. } => {
+                return Ok(slot.checked_span(base).map(drop)?);
+            }
+            Op::Sequence(slot, elements) => (elements, slot.checked_span(base)?),
+            Op::Array { offset, len, elements, .. } => (elements, (base.add(*offset), *len)),
+        };
+        if let [Op::Run(_)] = &*elements.program {
+            return Ok(());
+        }
+        (0..len).try_for_each(|index| {
+            validate(&elements.program, data.add(index * elements.stride))
+                .map_err(|error| error.at_index(index))
+        })
+    };
+    program.iter().try_for_each(|op| validate_op(op).map_err(|error| op.locate(error)))
+}
+
 /// The body being written.
 pub(super) struct Output<'a> {
     body: &'a mut [u8],

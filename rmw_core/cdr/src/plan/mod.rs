@@ -68,19 +68,19 @@ pub struct Plan {
     program: Box<[Op]>,
     fixed_size: Option<usize>,
     max_size: Option<usize>,
-    native_size: usize,
     is_plain: bool,
     key: Option<KeyHasher>,
     ty: Arc<StructType>,
+    layout: Arc<StructLayout>,
 }
 
 impl Plan {
     pub fn compile(
         ty: Arc<StructType>,
-        layout: &StructLayout,
+        layout: Arc<StructLayout>,
         key_encoding: KeyEncoding,
     ) -> Result<Self, TypeError> {
-        let program = compile::program(&ty, layout)?;
+        let program = compile::program(&ty, &layout)?;
         let max_size = ty.max_serialized_size();
         let is_fixed = ty.members().iter().all(|member| member.ty.is_fixed());
         Ok(Self {
@@ -88,9 +88,9 @@ impl Plan {
             program,
             fixed_size: max_size.filter(|_| is_fixed),
             max_size,
-            native_size: layout.size,
             key: KeyHasher::new(&ty, key_encoding),
             ty,
+            layout,
         })
     }
 
@@ -98,10 +98,14 @@ impl Plan {
         &self.ty
     }
 
+    pub fn layout(&self) -> &Arc<StructLayout> {
+        &self.layout
+    }
+
     /// Bytes of a message in memory.
     #[inline]
     pub fn native_size(&self) -> usize {
-        self.native_size
+        self.layout.size
     }
 
     /// Whether every field lies in memory where it lies in the serialized body. Such a message
@@ -147,6 +151,15 @@ impl Plan {
             // SAFETY: the caller vouches for the message.
             unsafe { encode::measure(&self.program, message.cast(), 0) }.saturating_add(HEADER_LEN)
         })
+    }
+
+    /// Refuses what `serialize` would refuse, without writing anything.
+    ///
+    /// # Safety
+    /// As for [`Plan::serialized_size`].
+    pub unsafe fn validate(&self, message: *const c_void) -> Result<(), Error> {
+        // SAFETY: the caller vouches for the message.
+        unsafe { encode::validate(&self.program, message.cast()) }
     }
 
     /// Writes header and body to the start of `buffer`, and returns their length. Padding is zeroed.
