@@ -22,6 +22,7 @@ def pytest_configure(config):
 
 
 @pytest.fixture
-def network():
-    with Network() as made:
+def network(request):
+    mark = request.node.get_closest_marker("network")
+    with Network(**mark.kwargs if mark else {}) as made:
         yield made

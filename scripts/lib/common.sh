@@ -26,7 +26,7 @@ require() {
   for need; do
     name=${need%%:*}
     if [[ $name == *.h ]]; then
-      cc -E -include "$name" - </dev/null &>/dev/null
+      c++ -E -xc++ -include "$name" - </dev/null &>/dev/null
     else
       PATH=$PATH:/usr/sbin:/sbin command -v "$name" >/dev/null
     fi || missing+=("${need#*:}")

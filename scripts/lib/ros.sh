@@ -43,7 +43,9 @@ activate_wheels() {
 # The wheels' CMake files name paths and libraries of the machine that built them.
 repair_wheels() {
   local python_headers numpy_headers
-  python_headers=$("$1/bin/python" -c 'import sysconfig; print(sysconfig.get_path("include"))') &&
+  # colcon warns about a prefix without these.
+  touch "$1"/local_setup.{sh,bash} &&
+    python_headers=$("$1/bin/python" -c 'import sysconfig; print(sysconfig.get_path("include"))') &&
     numpy_headers=$("$1/bin/python" -c 'import numpy; print(numpy.get_include())') &&
     sed -i -E \
       -e "s|/opt/python/[^/]+/include/python3[0-9.]*|$python_headers|" \

@@ -11,6 +11,7 @@ from .capture import Capture
 from .host import Host
 from .isolation import isolate
 from .network import Link, Network
+from .peer import Peer, Remote, RemoteError, eventually
 from .rmw import CYCLONE, FAST_DDS, PETREL, find_library, is_installed
 
 __all__ = [
@@ -21,6 +22,10 @@ __all__ = [
     "Host",
     "Link",
     "Network",
+    "Peer",
+    "Remote",
+    "RemoteError",
+    "eventually",
     "find_library",
     "is_installed",
     "isolate",

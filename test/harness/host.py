@@ -76,6 +76,7 @@ class Host(AbstractContextManager["Host"]):
         rmw: str | None = None,
         foreign: bool = False,
         env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
         **popen_arguments: Any,
     ) -> subprocess.Popen[str]:
         """Starts a process that ends with the host at the latest.
@@ -87,8 +88,8 @@ class Host(AbstractContextManager["Host"]):
         prefix = launcher(rmw) if rmw else memory_cap() if foreign else []
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(_AMBIENT_SETTINGS)}
         process = subprocess.Popen(
-            [*enter, f"--wd={Path.cwd()}", *prefix, *command],
-            env={**inherited, **(env or {})},
+            [*enter, f"--wd={cwd or Path.cwd()}", *prefix, *command],
+            env={**inherited, "ROS_LOG_DIR": "/dev/shm/log", **(env or {})},
             text=True,
             **popen_arguments,
         )
@@ -114,11 +115,15 @@ class Host(AbstractContextManager["Host"]):
 
     def close(self) -> None:
         """Kills this host's processes. The kernel then removes its interfaces and files."""
-        for process in [*self._processes, self._holder]:
+        processes = [*self._processes, self._holder]
+        for process in processes:
             process.kill()
-            # Leaving the block closes the pipes and reaps the process.
-            with suppress(BrokenPipeError), process:
-                pass
+        for process in processes:
+            process.wait()
+            # Output pipes stay open for whoever is still reading them.
+            if process.stdin:
+                with suppress(BrokenPipeError):
+                    process.stdin.close()
         self._processes.clear()
 
     def __exit__(self, *_: object) -> None:
