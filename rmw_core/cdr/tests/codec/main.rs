@@ -1,0 +1,7 @@
+mod bytes;
+mod filters;
+mod keys;
+mod memory;
+mod properties;
+mod reference;
+mod types;
