@@ -100,31 +100,38 @@ def test_best_effort(pair):
     assert subscription.seen("message")[0] == {"data": "x"}
 
 
+def check_history_of_each_instance(pair, type, keys, value):
+    source, sink = pair
+    topic = {"topic": "keyed", "type": f"test_msgs/msg/{type}", "durability": "transient_local"}
+
+    def publish_rounds(rounds):
+        return [publisher.publish(key=key, value=value(n)) for n in rounds for key in keys]
+
+    publisher = source.publisher(**topic, depth=2)
+    sent = publish_rounds(range(4))
+    late = sink.subscription(**topic)
+    assert by_key(late.wait("message", 6)) == by_key(sent[-6:])
+
+    shallow = sink.subscription(**topic, depth=1, held=True)
+    await_match(shallow)
+    await_match(publisher, count=2)
+    sent = publish_rounds([4, 5])
+    assert publisher.wait_for_all_acked(seconds=25)
+    shallow.release()
+    assert by_key(shallow.wait("message", 3)) == by_key(sent[-3:])
+
+
+# Jazzy has no keyed types.
 if HAS_KEYS:
 
-    @pytest.mark.parametrize(
-        ("type", "keys"), [("KeyedLong", [1, 2, -3]), ("KeyedString", ["a", "b", "long" * 10])]
-    )
-    def test_each_instance_has_its_own_history(pair, type, keys):
-        source, sink = pair
-        topic = {"topic": "keyed", "type": f"test_msgs/msg/{type}", "durability": "transient_local"}
+    def test_each_integer_key_has_its_own_history(pair):
+        check_history_of_each_instance(pair, "KeyedLong", [1, 2, -3], int)
 
-        def publish_rounds(rounds):
-            value = int if type == "KeyedLong" else str
-            return [publisher.publish(key=key, value=value(n)) for n in rounds for key in keys]
-
-        publisher = source.publisher(**topic, depth=2)
-        sent = publish_rounds(range(4))
-        late = sink.subscription(**topic)
-        assert by_key(late.wait("message", 6)) == by_key(sent[-6:])
-
-        shallow = sink.subscription(**topic, depth=1, held=True)
-        await_match(shallow)
-        await_match(publisher, count=2)
-        sent = publish_rounds([4, 5])
-        assert publisher.wait_for_all_acked(seconds=25)
-        shallow.release()
-        assert by_key(shallow.wait("message", 3)) == by_key(sent[-3:])
+    # A Fast DDS publisher takes equal strings for different keys.
+    @pytest.mark.petrel_only
+    @pytest.mark.routes(only=lambda route: not route.startswith("from-"))
+    def test_each_string_key_has_its_own_history(pair):
+        check_history_of_each_instance(pair, "KeyedString", ["", "a", "long" * 10], str)
 
 
 def by_key(messages):
