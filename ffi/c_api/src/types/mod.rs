@@ -37,7 +37,7 @@ impl From<petrel_cdr::Error> for Failure {
 /// Compiles a type. The description, and the nested types that it names, need not outlive the call;
 /// its containers' functions and contexts must outlive every use of the type.
 #[no_mangle]
-pub unsafe extern "C" fn petrel_type_create(
+pub unsafe extern "C" fn petrel_type_new(
     description: *const petrel_type_description_t,
     out: *mut *mut petrel_type_t,
 ) -> petrel_result_t {
