@@ -3,9 +3,12 @@
 pub mod clock;
 mod config;
 pub mod fork;
+mod interfaces;
 pub mod poll;
+pub mod system;
 #[cfg(any(test, feature = "testing"))]
 pub mod testing;
+pub mod udp;
 
 pub use config::{DiscoveryRange, NetworkConfig, StartError, MAX_DOMAIN};
 

@@ -4,10 +4,12 @@ use crate::clock::timespec;
 use crate::fork::Private;
 use petrel_rtps::Moment;
 use rustix::event::{epoll, eventfd, EventfdFlags, PollFd, PollFlags};
-use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags};
+use rustix::thread::futex;
+use rustix::time::{self, Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 use std::time::Duration;
 
 /// What to report about a descriptor.
@@ -111,7 +113,7 @@ impl Poller {
     }
 
     fn wait_nanos(&self, events: &mut [Event], timeout: Duration) -> io::Result<usize> {
-        let limit = timespec((Moment(0) + timeout).0);
+        let limit = span(timeout);
         let (start, len) = (events.as_mut_ptr(), events.len());
         // SAFETY: as in `wait_millis`; `limit` has the kernel's 64-bit layout, and no mask is given.
         let result = crate::checked(unsafe {
@@ -130,7 +132,7 @@ impl Poller {
     fn wait_in_two_steps(&self, events: &mut [Event], timeout: Duration) -> io::Result<usize> {
         let millis = i32::try_from(timeout.as_millis()).unwrap_or(i32::MAX);
         if millis == 0 {
-            let limit = timespec(timeout.subsec_nanos().into());
+            let limit = span(timeout);
             rustix::event::poll(&mut [PollFd::new(self, PollFlags::IN)], Some(&limit))?;
         }
         self.wait_millis(events, millis)
@@ -164,6 +166,28 @@ impl AsFd for Bell {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }
+}
+
+/// Wakes one thread, with no descriptor. A ring is kept until a sleep ends because of it.
+#[derive(Debug, Default)]
+pub struct Latch(AtomicU32);
+
+impl Latch {
+    pub fn ring(&self) {
+        self.0.store(1, Release);
+        let _ = futex::wake(&self.0, futex::Flags::PRIVATE, 1);
+    }
+
+    /// Returns after a ring, the timeout or a signal.
+    pub fn sleep(&self, timeout: Option<Duration>) {
+        let limit = timeout.map(span);
+        let _ = futex::wait(&self.0, futex::Flags::PRIVATE, 0, limit.as_ref());
+        self.0.swap(0, Acquire);
+    }
+}
+
+fn span(duration: Duration) -> Timespec {
+    timespec((Moment(0) + duration).0)
 }
 
 /// Wakes a poller that watches it for [`Interest::Arrival`], at a moment on the monotonic clock.

@@ -48,8 +48,8 @@ pub fn enter<F>(_function_in_test: F) -> bool {
         }
         // Not `eprintln!`, which the test harness hides for a test that passes.
         Err(error) => {
-            writeln!(io::stderr(), "SKIPPED {path}: cannot make a network namespace: {error}")
-                .unwrap()
+            let _ =
+                writeln!(io::stderr(), "SKIPPED {path}: cannot make a network namespace: {error}");
         }
     }
     false

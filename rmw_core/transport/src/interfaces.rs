@@ -1,0 +1,183 @@
+//! This host's network interfaces, and news of their changes.
+
+use crate::fork::Private;
+use crate::StartError;
+use rustix::io::Errno;
+use rustix::net::netlink::SocketAddrNetlink;
+use rustix::net::{self, AddressFamily, RecvFlags, SocketFlags, SocketType};
+use std::ffi::CStr;
+use std::io;
+use std::net::{IpAddr, Ipv4Addr};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+
+/// One address of an interface that is up and has a carrier.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Interface {
+    pub name: String,
+    pub index: u32,
+    pub address: IpAddr,
+    netmask: IpAddr,
+    mtu: u32,
+    flags: u32,
+}
+
+impl Interface {
+    pub fn is_loopback(&self) -> bool {
+        self.has(libc::IFF_LOOPBACK)
+    }
+
+    /// Loopback carries multicast whatever its flags say.
+    pub fn can_multicast(&self) -> bool {
+        self.has(libc::IFF_MULTICAST) || self.is_loopback()
+    }
+
+    /// Whether `address` is reached without a router.
+    pub fn is_beside(&self, address: IpAddr) -> bool {
+        match (self.address, self.netmask, address) {
+            (IpAddr::V4(own), IpAddr::V4(mask), IpAddr::V4(other)) => own & mask == other & mask,
+            _ => false,
+        }
+    }
+
+    /// Whether it probably leads only to this host's containers and virtual machines.
+    fn is_internal(&self) -> bool {
+        ["docker", "br-", "virbr", "veth", "cni", "lxc", "lxd", "podman", "vmnet", "vboxnet"]
+            .iter()
+            .any(|prefix| self.name.starts_with(prefix))
+    }
+
+    fn has(&self, flags: i32) -> bool {
+        self.flags & flags as u32 == flags as u32
+    }
+}
+
+/// The interfaces that the user allows. Loopback is always among them.
+pub(crate) struct Selection(Vec<String>);
+
+impl Selection {
+    pub fn parse(names: &[String]) -> Result<Self, StartError> {
+        let is_name = |name: &str| {
+            (1..libc::IFNAMSIZ).contains(&name.len())
+                && !name.contains(|c: char| c == '/' || c.is_whitespace())
+        };
+        match names.iter().find(|name| !is_name(name) && name.parse::<IpAddr>().is_err()) {
+            Some(bad) => Err(StartError::Interface(bad.clone())),
+            None => Ok(Self(names.to_vec())),
+        }
+    }
+
+    pub fn is_everything(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn allows(&self, interface: &Interface) -> bool {
+        self.is_everything()
+            || interface.is_loopback()
+            || self.0.iter().any(|name| names(name, interface))
+    }
+
+    pub fn warn_of_missing(&self, present: &[Interface]) {
+        for name in self.0.iter().filter(|name| !present.iter().any(|i| names(name, i))) {
+            log::warn!("no working network interface is {name:?}; it is used once there is one");
+        }
+    }
+}
+
+fn names(name: &str, interface: &Interface) -> bool {
+    name == interface.name || name.parse() == Ok(interface.address)
+}
+
+/// The most useful come first, as Fast DDS keeps only four addresses of a peer. Any socket of the
+/// network namespace will do.
+pub(crate) fn list(socket: BorrowedFd<'_>) -> io::Result<Vec<Interface>> {
+    let mut first = std::ptr::null_mut();
+    // SAFETY: `first` is a place for the list.
+    crate::checked(unsafe { libc::getifaddrs(&mut first) } as isize)?;
+    let mut interfaces = Vec::new();
+    let mut next = first;
+    // SAFETY: the list and all that it points to live until `freeifaddrs`.
+    unsafe {
+        while let Some(entry) = next.as_ref() {
+            interfaces.extend(describe(entry, socket));
+            next = entry.ifa_next;
+        }
+        libc::freeifaddrs(first);
+    }
+    interfaces.retain(|interface| interface.has(libc::IFF_UP | libc::IFF_LOWER_UP));
+    interfaces.sort_by_key(|interface| (interface.is_loopback(), interface.is_internal()));
+    Ok(interfaces)
+}
+
+/// # Safety
+/// `entry` is part of a live list from `getifaddrs`.
+unsafe fn describe(entry: &libc::ifaddrs, socket: BorrowedFd<'_>) -> Option<Interface> {
+    // SAFETY: the entry's addresses are null or valid, and its name ends in NUL.
+    let (address, netmask, name) =
+        unsafe { (ip(entry.ifa_addr)?, ip(entry.ifa_netmask)?, CStr::from_ptr(entry.ifa_name)) };
+    // SAFETY: all zeros is a valid `ifreq`.
+    let mut request: libc::ifreq = unsafe { std::mem::zeroed() };
+    for (to, from) in request.ifr_name[..libc::IFNAMSIZ - 1].iter_mut().zip(name.to_bytes()) {
+        *to = *from as _;
+    }
+    // SAFETY: both requests read the name and store an int at the start of the union.
+    let mut ask = |what| unsafe {
+        (libc::ioctl(socket.as_raw_fd(), what as _, &mut request) == 0)
+            .then_some(request.ifr_ifru.ifru_mtu as u32)
+    };
+    let (index, mtu) = (ask(libc::SIOCGIFINDEX)?, ask(libc::SIOCGIFMTU)?);
+    let name = name.to_string_lossy().into_owned();
+    Some(Interface { name, index, address, netmask, mtu, flags: entry.ifa_flags })
+}
+
+/// # Safety
+/// `address` is null, or points to a whole address of the family that it states.
+unsafe fn ip(address: *const libc::sockaddr) -> Option<IpAddr> {
+    // SAFETY: as the caller promises.
+    let address = unsafe {
+        (address.as_ref()?.sa_family == libc::AF_INET as libc::sa_family_t)
+            .then(|| address.cast::<libc::sockaddr_in>().read_unaligned())?
+    };
+    Some(Ipv4Addr::from(address.sin_addr.s_addr.to_ne_bytes()).into())
+}
+
+/// What the kernel has reported since the last look. Later variants include earlier ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum News {
+    Nothing,
+    /// Often of no consequence: Wi-Fi drivers report each scan this way.
+    Links,
+    AddressesOrRoutes,
+}
+
+/// Becomes readable when a link, an address or a route changes.
+pub(crate) struct Watcher(Private<OwnedFd>);
+
+impl Watcher {
+    pub fn new() -> io::Result<Self> {
+        let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
+        let socket = net::socket_with(AddressFamily::NETLINK, SocketType::RAW, flags, None)?;
+        let groups = libc::RTMGRP_LINK | libc::RTMGRP_IPV4_IFADDR | libc::RTMGRP_IPV4_ROUTE;
+        net::bind(&socket, &SocketAddrNetlink::new(0, groups as u32))?;
+        Ok(Self(Private::new(socket)))
+    }
+
+    pub fn take_news(&self) -> News {
+        let mut news = News::Nothing;
+        // A message's length and type; the kernel drops the rest.
+        let mut header = [0u8; 6];
+        loop {
+            let result = net::recv(self, &mut header, RecvFlags::empty());
+            news = news.max(match (result, u16::from_ne_bytes([header[4], header[5]])) {
+                (Ok(_), libc::RTM_NEWLINK | libc::RTM_DELLINK) => News::Links,
+                (Ok(_), _) | (Err(Errno::NOBUFS), _) => News::AddressesOrRoutes,
+                (Err(_), _) => return news,
+            });
+        }
+    }
+}
+
+impl AsFd for Watcher {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}

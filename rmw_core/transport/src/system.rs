@@ -1,0 +1,49 @@
+//! Threads, CPUs and randomness.
+
+use std::io;
+use std::thread::{Builder, JoinHandle};
+
+/// Starts a named thread in which signals are blocked from its first instruction, but for those
+/// that report its own faults.
+pub fn spawn_without_signals(
+    name: &str,
+    work: impl FnOnce() + Send + 'static,
+) -> io::Result<JoinHandle<()>> {
+    use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+    // SAFETY: all zeros is a valid signal set, and the calls touch only the sets given to them.
+    let before = unsafe {
+        let (mut blocked, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut blocked);
+        for fault in [SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP] {
+            libc::sigdelset(&mut blocked, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before);
+        before
+    };
+    let thread = Builder::new().name(name.into()).spawn(work);
+    // SAFETY: `before` is the mask that the first call stored.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut()) };
+    thread
+}
+
+/// Tells running threads apart. Unlike `std::thread::current`, it works while the process exits.
+#[inline]
+pub fn thread_id() -> usize {
+    // SAFETY: takes nothing, and cannot fail.
+    unsafe { libc::pthread_self() as usize }
+}
+
+/// Whether the calling thread may run on more than one CPU.
+pub fn has_several_cpus() -> bool {
+    rustix::thread::sched_getaffinity(None).is_ok_and(|cpus| cpus.count() > 1)
+}
+
+/// Sixteen bytes that no other process has.
+pub fn random_bytes() -> io::Result<[u8; 16]> {
+    use rustix::rand::{getrandom, GetRandomFlags};
+    let mut bytes = [0; 16];
+    // `INSECURE` differs only in not waiting for entropy early in a boot.
+    getrandom(&mut bytes, GetRandomFlags::INSECURE)
+        .or_else(|_| getrandom(&mut bytes, GetRandomFlags::empty()))?;
+    Ok(bytes)
+}
