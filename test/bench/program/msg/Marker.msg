@@ -1,0 +1,21 @@
+# The layout of visualization_msgs/Marker, with its two smallest nested types flattened.
+std_msgs/Header header
+string ns
+int32 id
+int32 type
+int32 action
+geometry_msgs/Pose pose
+geometry_msgs/Vector3 scale
+std_msgs/ColorRGBA color
+builtin_interfaces/Duration lifetime
+bool frame_locked
+geometry_msgs/Point[] points
+std_msgs/ColorRGBA[] colors
+string texture_resource
+sensor_msgs/CompressedImage texture
+float32[] uv_coordinates
+string text
+string mesh_resource
+string mesh_filename
+uint8[] mesh_data
+bool mesh_use_embedded_materials
