@@ -104,11 +104,14 @@ class Process:
     def _read_more(self, awaited: str) -> None:
         poller = select.poll()
         poller.register(self._output, select.POLLIN)
-        while not poller.poll(250):
+        while not poller.poll(250) and time.monotonic() < self._run.deadline:
             # Silence is often the result of another process's death.
             self._run.check_health()
-            if time.monotonic() > self._run.deadline:
-                raise RunError("timed out", f"no '{awaited}' from {self._role} in time")
+        if not poller.poll(0):
+            raise RunError(
+                "timed out",
+                f"no '{awaited}' from {self._role} within {self._run.seconds_allowed:g} s",
+            )
         data = os.read(self._output.fileno(), 1 << 20)
         if not data:
             self._popen.wait()
@@ -130,8 +133,9 @@ class Run(AbstractContextManager["Run"]):
         self.lab = lab
         self.rmw = rmw
         self.remark = ""
-        self.deadline = time.monotonic() + seconds_allowed
-        self._lifetime = math.ceil(seconds_allowed) + _EXIT_SECONDS
+        self.seconds_allowed = seconds_allowed
+        self.restart_deadline()
+        self._lifetime = math.ceil(2 * seconds_allowed) + _EXIT_SECONDS
         self._processes: list[Process] = []
         self._on_petrel: list[Process] = []
         self._cleanup = ExitStack()
@@ -172,6 +176,10 @@ class Run(AbstractContextManager["Run"]):
         if rmw == PETREL:
             self._on_petrel.append(process)
         return process
+
+    def restart_deadline(self) -> None:
+        """For a workload whose staging takes long. Call it once at most."""
+        self.deadline = time.monotonic() + self.seconds_allowed
 
     def sleep(self, seconds: float) -> None:
         time.sleep(seconds * self.lab.time_scale)

@@ -122,6 +122,7 @@ def crowd(run: Run, processes: int, endpoints: int, idle_seconds: float = 0) -> 
         for index in range(processes)
     ]
     expect_all(members, "ready")
+    run.restart_deadline()
     own_threads = members[0].threads()
     cpu = run.cpu_nanoseconds()
     start = time.monotonic_ns()

@@ -112,10 +112,10 @@ DEFAULT = [
               Row("idle CPU a second", speedup=5), Row("idle PSS", "B", speedup=1.5),
               Row("threads added", "", at_most=1)], seconds_allowed=15),
     Workload("crowd-50", "50 processes of 42 endpoints", partial(crowd, processes=50, endpoints=42),
-             [Row("whole graph", at_most=SECOND)], heavy=True),
+             [Row("whole graph", at_most=SECOND)], seconds_allowed=5, heavy=True),
     Workload("crowd-200", "200 processes of 12 endpoints",
              partial(crowd, processes=200, endpoints=12),
-             [Row("whole graph", at_most=5 * SECOND)], seconds_allowed=12, heavy=True),
+             [Row("whole graph", at_most=5 * SECOND)], heavy=True),
 ]
 # fmt: on
 
@@ -193,7 +193,7 @@ WIDE = [
     Workload("entities-x10", "10,000 endpoints", partial(entities, endpoints=10_000),
              [row for figure in _ON_ENTITIES
               for row in (Row(figure, speedup=1), Row(figure, growth=("entities", 10)))],
-             seconds_allowed=20, heavy=True),
+             seconds_allowed=15, heavy=True),
 ]
 # fmt: on
 

@@ -127,21 +127,21 @@ void Pace::wait() {
 }
 
 void measure(const Options& options, const std::function<Nanos(uint64_t)>& step) {
-  constexpr size_t kFewestSteps = 3;
   Pace pace(options);
   uint64_t label = 0;
   Series times;
   times.reserve(1 << 20);
-  const auto run_for = [&](Nanos duration) {
+  const auto run_for = [&](Nanos duration, size_t fewest_steps) {
     times.clear();
-    for (const Nanos end = now() + duration; now() < end || times.size() < kFewestSteps;) {
+    for (const Nanos end = now() + duration; now() < end || times.size() < fewest_steps;) {
       pace.wait();
       times.push_back(step(++label));
     }
   };
-  run_for(options.duration() / 5);
+  run_for(options.duration() / 5, 2);
   report("start");
-  run_for(options.duration());
+  // One stalled step can outlast the duration, and must not become the median.
+  run_for(options.duration(), 9);
   report("end");
   // Printing is not part of the workload, so it waits until the driver has read the CPU clocks.
   await_go();
