@@ -153,15 +153,15 @@ class Run(AbstractContextManager["Run"]):
         script: Sequence[str] = (),
         **options: Any,
     ) -> Process:
-        """Starts a role of the workload program, or of the Python `script` that stands for it."""
+        """Starts a role of the workload program, or of the `script` that stands for it."""
         rmw = rmw or self.rmw
-        milliseconds = options.get("milliseconds", 500) * self.lab.time_scale
+        milliseconds = options.get("milliseconds", 400) * self.lab.time_scale
         options |= {"lifetime": self._lifetime, "milliseconds": math.ceil(milliseconds)}
         words = [f"{k}={int(v) if isinstance(v, bool) else v}" for k, v in options.items()]
         log = self._logs / str(len(self._processes))
         with log.open("w") as errors:
             popen = (self.lab.far if far else self.lab.near).start(
-                [*(script or [self.lab.program]), role, *words],
+                [*(script or [str(self.lab.program)]), role, *words],
                 # The program loads the rmw itself, so only a script needs the harness's help.
                 rmw=rmw if script else None,
                 foreign=rmw != PETREL,

@@ -70,6 +70,13 @@ def ddsperf(run: Run) -> Figures:
     return {"p50": float(seconds[-1][0]) * 2000, "p99": float(seconds[-1][1]) * 2000}
 
 
+def zerodds(run: Run) -> Figures:
+    program = shutil.which("zerodds-round-trip")
+    if program is None:
+        raise RunError("skipped", "not built; `--only zerodds` builds it, with Rust 1.88")
+    return pair(run, far=True, script=[program])
+
+
 def frames(run: Run, viewers: int, **options: Any) -> Figures:
     watching = [run.start("viewer", **options) for _ in range(viewers)]
     expect_all(watching, "ready")

@@ -11,7 +11,7 @@ from .workloads import Row, Workload
 
 NAMES = {PETREL: "Petrel", FAST_DDS: "Fast DDS", CYCLONE: "Cyclone"}
 
-_SCALES = {
+_SCALES: dict[str, list[tuple[float, str]]] = {
     "ns": [(1e9, "s"), (1e6, "ms"), (1e3, "µs")],
     "/s": [(1e6, "M/s"), (1e3, "k/s")],
     "B": [(2**20, "MB"), (2**10, "KB")],

@@ -70,6 +70,7 @@ _SERVICE = ("client", "server")
 _LOAN = ("loan-writer", "loan-reader")
 _AT_30_HZ: dict[str, Any] = {"hz": 30, "milliseconds": 1000}
 _BRIEF: dict[str, Any] = {"milliseconds": 200}
+_NET_64 = _trip("net-64", "Two hosts, 64 B round trip", _latency(1.7), far=True)
 
 # fmt: off
 DEFAULT = [
@@ -99,7 +100,7 @@ DEFAULT = [
           roles=_LOAN, size=4 * MB, **_BRIEF),
     Workload("filter", "64 B keep-all stream, 1 in 100 passes a filter",
              partial(stream, type="plain", filter=True, **_BRIEF), _rate()),
-    _trip("net-64", "Two hosts, 64 B round trip", _latency(1.7), far=True),
+    _NET_64,
     _trip("net-service", "Two hosts, service round trip", _latency(1.5), roles=_SERVICE, far=True),
     _trip("net-1m", "Two hosts, 1 MB round trip at 30 Hz", _latency(2),
           far=True, size=MB, **_AT_30_HZ),
@@ -154,6 +155,8 @@ WIDE = [
     DEFAULT[0],
     Workload("ddsperf", "Cyclone DDS without ROS: two hosts, 64 B round trip", scenarios.ddsperf,
              [Row("p50")], floor=True, heavy=True),
+    _floor("zerodds", "ZeroDDS without ROS: two hosts, 64 B round trip", scenarios.zerodds),
+    _NET_64,
     _wide("c-image", "C Image of 200 KB, round trip", type="c-image", size=200 * KB),
     _wide("c-joints", "C JointState of 30 joints, round trip", type="c-joints", size=30),
     _wide("joints", "JointState of 300 joints, round trip", type="joints", size=300),

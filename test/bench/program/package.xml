@@ -3,7 +3,7 @@
   <name>petrel_bench</name>
   <version>0.1.0</version>
   <description>Benchmark workloads that run on any rmw.</description>
-  <maintainer email="petrel@example.invalid">The Petrel authors</maintainer>
+  <maintainer email="maintainers@petrel.invalid">The Petrel project</maintainer>
   <license>Apache-2.0</license>
 
   <buildtool_depend>ament_cmake</buildtool_depend>

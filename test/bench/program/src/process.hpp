@@ -35,7 +35,7 @@ class Options {
   int64_t number(const std::string& key, int64_t fallback = 0) const;
   bool flag(const std::string& key) const { return number(key) != 0; }
   /// How long to measure.
-  Nanos duration() const { return number("milliseconds", 500) * kMillisecond; }
+  Nanos duration() const { return number("milliseconds", 400) * kMillisecond; }
 
  private:
   std::map<std::string, std::string> values_;
