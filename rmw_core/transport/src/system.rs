@@ -38,10 +38,10 @@ pub fn has_several_cpus() -> bool {
     rustix::thread::sched_getaffinity(None).is_ok_and(|cpus| cpus.count() > 1)
 }
 
-/// Sixteen bytes that no other process has.
-pub fn random_bytes() -> io::Result<[u8; 16]> {
+/// Random bytes, at most 256.
+pub fn random_bytes<const N: usize>() -> io::Result<[u8; N]> {
     use rustix::rand::{getrandom, GetRandomFlags};
-    let mut bytes = [0; 16];
+    let mut bytes = [0; N];
     // `INSECURE` differs only in not waiting for entropy early in a boot.
     getrandom(&mut bytes, GetRandomFlags::INSECURE)
         .or_else(|_| getrandom(&mut bytes, GetRandomFlags::empty()))?;

@@ -130,3 +130,19 @@ pub fn shell(script: &str) -> String {
     assert!(output.status.success(), "{script}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
+
+/// Makes these system calls fail as missing, for the calling thread and those that it starts.
+pub fn remove_system_calls(numbers: &[libc::c_long]) {
+    let step = |code: u32, jf, k| libc::sock_filter { code: code as u16, jt: 0, jf, k };
+    let mut steps = vec![step(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, 0, 0)];
+    for number in numbers {
+        steps.push(step(libc::BPF_JMP | libc::BPF_JEQ, 1, *number as u32));
+        steps.push(step(libc::BPF_RET, 0, libc::SECCOMP_RET_ERRNO | libc::ENOSYS as u32));
+    }
+    steps.push(step(libc::BPF_RET, 0, libc::SECCOMP_RET_ALLOW));
+    let program = libc::sock_fprog { len: steps.len() as u16, filter: steps.as_mut_ptr() };
+    rustix::thread::set_no_new_privs(true).unwrap();
+    let mode = libc::c_ulong::from(libc::SECCOMP_MODE_FILTER);
+    // SAFETY: the kernel copies the program, which outlives the call.
+    crate::checked(unsafe { libc::prctl(libc::PR_SET_SECCOMP, mode, &program) } as isize).unwrap();
+}

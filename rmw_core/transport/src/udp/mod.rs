@@ -7,6 +7,8 @@ mod outlet;
 mod peers;
 mod ports;
 mod socket;
+#[cfg(test)]
+mod tests;
 
 pub use inbox::Inbox;
 pub use lane::{RoomSignal, BACKLOG_BYTES};
