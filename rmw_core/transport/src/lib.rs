@@ -4,6 +4,7 @@ pub mod clock;
 mod config;
 pub mod fork;
 mod interfaces;
+pub mod local;
 pub mod poll;
 pub mod system;
 #[cfg(any(test, feature = "testing"))]
