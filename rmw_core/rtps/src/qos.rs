@@ -19,7 +19,7 @@ pub enum Durability {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum History {
-    /// The newest samples of each instance.
+    /// The newest samples of each instance. In a peer's announcement, 0 is an unknown history.
     KeepLast(u32),
     KeepAll,
 }

@@ -1,0 +1,128 @@
+//! What all the entities of one participant share.
+
+use crate::timers::{Alarm, Timers};
+use crate::turn::Turn;
+use crate::{Environment, GuidPrefix, Moment};
+use parking_lot::Mutex;
+use petrel_buffer::HeapPool;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::Arc;
+
+pub(crate) type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
+pub(crate) type Set<K> = std::collections::HashSet<K, foldhash::fast::RandomState>;
+
+/// What a participant has turned away.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counters {
+    /// Datagrams, frames, announcements and samples that could not be read.
+    pub malformed: u64,
+    /// Input past one of the [`crate::limits`].
+    pub refused_by_limit: u64,
+}
+
+pub(crate) struct Context {
+    pub prefix: GuidPrefix,
+    pub environment: Arc<dyn Environment>,
+    pub heap: Arc<HeapPool>,
+    pub timers: Timers,
+    /// The participant's SPDP datagram.
+    pub announcement: Mutex<Arc<[u8]>>,
+    /// The bytes that wait for reassembly or reordering, in all readers.
+    pub reassembly_bytes: AtomicUsize,
+    /// When liveliness was last asserted by hand for the whole participant.
+    pub asserted: SharedMoment,
+    pub connext_speaks_cyclone: bool,
+    counters: Mutex<(Counters, Vec<&'static str>)>,
+}
+
+impl Context {
+    pub fn new(
+        config: &crate::ParticipantConfig,
+        environment: Arc<dyn Environment>,
+        heap: Arc<HeapPool>,
+    ) -> Self {
+        Self {
+            prefix: config.prefix,
+            environment,
+            heap,
+            timers: Timers::new(),
+            announcement: Mutex::new(Arc::new([])),
+            reassembly_bytes: AtomicUsize::new(0),
+            asserted: SharedMoment::default(),
+            connext_speaks_cyclone: config.connext_speaks_cyclone,
+            counters: Mutex::default(),
+        }
+    }
+
+    #[inline]
+    pub fn turn(&self) -> Turn {
+        Turn::new(self.environment.now())
+    }
+
+    #[inline]
+    pub fn set_alarm(&self, alarm: &Arc<Alarm>, due: Moment) {
+        self.timers.set(alarm, due, &*self.environment);
+    }
+
+    pub fn counters(&self) -> Counters {
+        self.counters.lock().0
+    }
+
+    #[cold]
+    pub fn note_malformed(&self, what: &'static str) {
+        if self.count(what, |counters| &mut counters.malformed) {
+            log::warn!("dropped a malformed {what}; any more are only counted");
+        }
+    }
+
+    #[cold]
+    pub fn note_limit(&self, what: &'static str) {
+        if self.count(what, |counters| &mut counters.refused_by_limit) {
+            log::warn!("refused input past the limit on {what}; any more is only counted");
+        }
+    }
+
+    /// Answers whether this is the first of its kind.
+    fn count(&self, what: &'static str, counter: fn(&mut Counters) -> &mut u64) -> bool {
+        let (counters, seen) = &mut *self.counters.lock();
+        *counter(counters) += 1;
+        let is_first = !seen.contains(&what);
+        if is_first {
+            seen.push(what);
+        }
+        is_first
+    }
+}
+
+/// A moment that any thread may move, and that orders nothing else.
+#[derive(Default)]
+pub(crate) struct SharedMoment(AtomicU64);
+
+impl SharedMoment {
+    #[inline]
+    pub fn get(&self) -> Moment {
+        Moment(self.0.load(Ordering::Relaxed))
+    }
+
+    #[inline]
+    pub fn set(&self, moment: Moment) {
+        self.0.store(moment.0, Ordering::Relaxed);
+    }
+}
+
+/// Tells repeated and overtaken HEARTBEATs and ACKNACKs from new ones, by their counts.
+#[derive(Default)]
+pub(crate) struct Freshness(Option<(i32, Moment)>);
+
+impl Freshness {
+    pub fn accept(&mut self, count: i32, now: Moment) -> bool {
+        // A peer that has matched anew counts from the start again.
+        const MEMORY: std::time::Duration = std::time::Duration::from_millis(400);
+        let is_fresh =
+            self.0.map_or(true, |(last, at)| count.wrapping_sub(last) > 0 || now - at > MEMORY);
+        if is_fresh {
+            self.0 = Some((count, now));
+        }
+        is_fresh
+    }
+}

@@ -1,0 +1,225 @@
+//! Remote participants: found by announcement or by link, lost by farewell, hang-up or silence.
+
+use super::builtin::{describe, ENDPOINT_SET};
+use super::*;
+use crate::peer::{Peer, RouteId};
+use crate::wire::Data;
+use crate::writer::Place;
+use std::net::IpAddr;
+
+/// A participant that fell silent is called this often, for this long, so that the end of a
+/// partition is noticed sooner than the next periodic announcement.
+const RECALL_PERIOD: Duration = Duration::from_secs(1);
+const RECALL_TIME: Duration = Duration::from_secs(600);
+const MAX_LOST: usize = 256;
+
+pub(super) struct Known {
+    pub peer: Arc<Peer>,
+    /// A link is open before its announcement comes.
+    data: Option<Arc<ParticipantData>>,
+    /// With the size of each announcement.
+    pub endpoints: Map<EntityId, (Arc<EndpointData>, usize)>,
+}
+
+pub(super) struct Lost {
+    prefix: GuidPrefix,
+    locator: Locator,
+    last_heard: Moment,
+}
+
+/// A remote participant, and how it is doing.
+#[derive(Clone, Debug)]
+pub struct PeerInfo {
+    pub data: Arc<ParticipantData>,
+    pub last_heard: Moment,
+    pub via: Via,
+    /// False if it announces itself but does not answer.
+    pub is_responsive: bool,
+}
+
+impl Discovery {
+    pub fn participants(&self, now: Moment) -> Vec<PeerInfo> {
+        let describe = |Known { peer, data, .. }: &Known| {
+            Some(PeerInfo {
+                data: data.clone()?,
+                last_heard: peer.last_heard.get(),
+                via: peer.via(RouteId::USER),
+                is_responsive: peer.is_responsive(now),
+            })
+        };
+        self.peers.values().filter_map(describe).collect()
+    }
+
+    /// Handles an SPDP sample from `sender`.
+    pub fn receive_announcement(
+        &mut self,
+        sender: (GuidPrefix, VendorId, IpAddr),
+        sample: &Data,
+        turn: &mut Turn,
+    ) {
+        let (sender, vendor, source) = sender;
+        let is_linked = |known: &Known| known.peer.link().is_some();
+        if self.is_closed || self.peers.get(&sender).is_some_and(is_linked) {
+            return;
+        }
+        if sample.qos.kind != ChangeKind::Write {
+            return self.remove_peer(sender, false, turn);
+        }
+        let whole = Some(sample.bytes).filter(|_| sample.fragment.is_none());
+        let Some(data) = whole.and_then(|bytes| ParticipantData::decode(bytes, vendor)) else {
+            return self.context.note_malformed("participant announcement");
+        };
+        let is_elsewhere =
+            data.domain.is_some_and(|domain| Some(domain) != self.announcer.data.domain);
+        if is_elsewhere || !data.domain_tag.is_empty() || data.prefix != sender {
+            return;
+        }
+        if let Some(known) = self.peers.get(&sender) {
+            let Some(old) = known.data.as_deref().filter(|old| **old != data) else { return };
+            if old.locators != data.locators {
+                known.peer.reroute(Some(&data.locators), turn);
+            }
+        } else if self.has_room_for(sender) {
+            let peer = Peer::remote(&self.context, &data, source);
+            // First, so that it knows us when our endpoints arrive.
+            peer.send_announcement(&self.context.announcement.lock().clone());
+            self.directory.write().peers.insert(sender, peer.clone());
+            self.add_peer(peer, data.builtin_endpoints, turn);
+            self.welcome_back(&data, turn);
+        }
+        self.set_data(data, turn);
+    }
+
+    fn has_room_for(&self, prefix: GuidPrefix) -> bool {
+        if self.peers.len() >= limits::PARTICIPANTS {
+            self.context.note_limit("participants");
+            return false;
+        }
+        prefix != self.context.prefix && !self.ignored.contains(&prefix.with(EntityId::PARTICIPANT))
+    }
+
+    fn set_data(&mut self, data: ParticipantData, turn: &Turn) {
+        let Some(known) = self.peers.get_mut(&data.prefix) else { return };
+        if known.peer.link().is_none() {
+            self.next_lease_check = self.next_lease_check.min(turn.now + data.lease_duration);
+        }
+        let data = known.data.insert(Arc::new(data)).clone();
+        self.wake_at(self.next_lease_check);
+        self.report(DiscoveryEvent::ParticipantFound(data), turn);
+    }
+
+    fn add_peer(&mut self, peer: Arc<Peer>, endpoint_set: u32, turn: &mut Turn) {
+        for topic in self.builtins.clone().all() {
+            if endpoint_set & 1 << topic.bit != 0 {
+                let writer = describe(peer.prefix.with(topic.writer.guid().entity));
+                self.follow(&topic.reader, &writer, &peer, turn);
+            }
+            if endpoint_set & 2 << topic.bit != 0 {
+                let reader = describe(peer.prefix.with(topic.reader.guid().entity));
+                topic.writer.add_reader(&reader, Place::At(peer.clone()), turn);
+            }
+        }
+        self.peers.insert(peer.prefix, Known { peer, data: None, endpoints: Map::default() });
+    }
+
+    fn welcome_back(&mut self, data: &ParticipantData, turn: &mut Turn) {
+        let last_heard =
+            self.lost.iter().find(|lost| lost.prefix == data.prefix).map(|lost| lost.last_heard);
+        // Whoever was at this address before is not there now.
+        self.lost.retain(|lost| {
+            lost.prefix != data.prefix && !data.locators.discovery.contains(&lost.locator)
+        });
+        if let Some(last_heard) = last_heard {
+            self.repeat_deletions(last_heard, turn);
+        }
+    }
+
+    pub fn open_link(
+        &mut self,
+        prefix: GuidPrefix,
+        link: Arc<dyn Link>,
+        turn: &mut Turn,
+    ) -> Option<Arc<Peer>> {
+        self.remove_peer(prefix, true, turn);
+        if self.is_closed || prefix == self.context.prefix {
+            return None;
+        }
+        let peer = Peer::linked(&self.context, prefix, link.clone());
+        // An ignored participant keeps its link, or it would only connect again.
+        if self.has_room_for(prefix) {
+            let announcement = self.context.heap.copy(self.announcer.data.encode()[..].into())?;
+            crate::frame::send_participant(&*link, &announcement);
+            self.add_peer(peer.clone(), ENDPOINT_SET, turn);
+            link.flush();
+        }
+        Some(peer)
+    }
+
+    pub fn is_current(&self, peer: &Arc<Peer>) -> bool {
+        self.peers.get(&peer.prefix).is_some_and(|known| Arc::ptr_eq(&known.peer, peer))
+    }
+
+    pub fn receive_linked_announcement(&mut self, peer: &Arc<Peer>, bytes: &[u8], turn: &Turn) {
+        match ParticipantData::decode(bytes, VendorId::PETREL)
+            .filter(|data| data.prefix == peer.prefix)
+        {
+            Some(data) if self.is_current(peer) => self.set_data(data, turn),
+            Some(_) => {}
+            None => self.context.note_malformed("participant announcement"),
+        }
+    }
+
+    /// `may_return` is set when the participant has not said that it is leaving.
+    pub fn remove_peer(&mut self, prefix: GuidPrefix, may_return: bool, turn: &mut Turn) {
+        let Some(known) = self.peers.get(&prefix) else { return };
+        for entity in known.endpoints.keys().copied().collect::<Vec<_>>() {
+            self.remove_remote(prefix.with(entity), may_return, turn);
+        }
+        for topic in self.builtins.clone().all() {
+            self.unfollow(&topic.reader, prefix.with(topic.writer.guid().entity), true, turn);
+            topic.writer.remove_reader(prefix.with(topic.reader.guid().entity), turn);
+        }
+        self.directory.write().peers.remove(&prefix);
+        self.unconfirmed.retain(|waiting| waiting.1 != prefix);
+        if self.peers.remove(&prefix).is_some_and(|known| known.data.is_some()) {
+            self.report(DiscoveryEvent::ParticipantLost(prefix), turn);
+        }
+    }
+
+    pub fn ignore_participant(&mut self, prefix: GuidPrefix, turn: &mut Turn) {
+        self.ignored.insert(prefix.with(EntityId::PARTICIPANT));
+        self.remove_peer(prefix, false, turn);
+    }
+
+    pub(super) fn check_leases(&mut self, turn: &mut Turn) {
+        let now = turn.now;
+        let leases =
+            self.peers.values().filter(|known| known.peer.link().is_none()).filter_map(|known| {
+                Some((
+                    known.peer.clone(),
+                    known.peer.last_heard.get() + known.data.as_ref()?.lease_duration,
+                ))
+            });
+        let (expired, running): (Vec<_>, Vec<_>) = leases.partition(|(_, end)| *end <= now);
+        for (peer, _) in expired {
+            if let Via::Network(Some(locator)) = peer.via(RouteId::DISCOVERY) {
+                self.lost.truncate(MAX_LOST - 1);
+                self.lost.push_front(Lost {
+                    prefix: peer.prefix,
+                    locator,
+                    last_heard: peer.last_heard.get(),
+                });
+            }
+            self.remove_peer(peer.prefix, true, turn);
+        }
+        self.lost.retain(|lost| now - lost.last_heard < RECALL_TIME);
+        let announcement = self.context.announcement.lock().clone();
+        for path in self.lost.iter().filter_map(|lost| self.context.environment.open(lost.locator))
+        {
+            path.send(&announcement, &[announcement.len()]);
+        }
+        let recall = if self.lost.is_empty() { Moment::NEVER } else { now + RECALL_PERIOD };
+        let first_end = running.iter().map(|(_, end)| *end).min().unwrap_or(Moment::NEVER);
+        self.next_lease_check = recall.min(first_end.max(now + Duration::from_millis(50)));
+    }
+}

@@ -1,0 +1,100 @@
+//! Putting a sample together from its fragments.
+
+use crate::change::Change;
+use crate::wire::Fragment;
+use petrel_buffer::{HeapPool, PayloadMut};
+use smallvec::SmallVec;
+use std::ops::Range;
+
+/// What a sample's claimed length may reserve before its bytes back the claim.
+const UNPROVEN_BYTES: usize = 16 << 20;
+
+pub(super) struct Reassembly {
+    /// All but the payload, from the fragments that carried it.
+    pub change: Change,
+    buffer: PayloadMut,
+    sample_len: usize,
+    fragment_size: usize,
+    /// A bit for each fragment that `buffer` has room for.
+    present: SmallVec<[u64; 16]>,
+    received: usize,
+}
+
+impl Reassembly {
+    /// The memory that a sample's first fragment reserves.
+    pub fn first_capacity(fragment: Fragment) -> usize {
+        fragment.sample_len.min(UNPROVEN_BYTES)
+    }
+
+    pub fn new(change: Change, fragment: Fragment, heap: &HeapPool) -> Option<Self> {
+        let mut reassembly = Self {
+            change,
+            buffer: heap.take(Self::first_capacity(fragment))?,
+            sample_len: fragment.sample_len,
+            fragment_size: fragment.size,
+            present: SmallVec::new(),
+            received: 0,
+        };
+        reassembly.fit_bitmap();
+        Some(reassembly)
+    }
+
+    fn fit_bitmap(&mut self) {
+        self.present.resize(self.buffer.len().div_ceil(self.fragment_size).div_ceil(64), 0);
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.buffer.len()
+    }
+
+    /// Whether `fragment` cuts up the sample as the earlier ones did.
+    #[inline]
+    pub fn fits(&self, fragment: Fragment) -> bool {
+        (self.sample_len, self.fragment_size) == (fragment.sample_len, fragment.size)
+    }
+
+    /// The capacity that the bytes received so far have earned, if that is more than it has.
+    #[inline]
+    pub fn earned_capacity(&self) -> Option<usize> {
+        let is_earned = self.capacity() < self.sample_len && self.received >= self.capacity() / 2;
+        is_earned.then(|| self.sample_len.min(self.capacity() * 4))
+    }
+
+    pub fn grow(&mut self, capacity: usize, heap: &HeapPool) {
+        if let Some(mut larger) = heap.take(capacity) {
+            larger[..self.buffer.len()].copy_from_slice(&self.buffer);
+            self.buffer = larger;
+            self.fit_bitmap();
+        }
+    }
+
+    /// Fragments past the capacity are dropped, to be asked for again.
+    #[inline]
+    pub fn add(&mut self, first: usize, bytes: &[u8]) {
+        for (index, bytes) in (first..).zip(bytes.chunks(self.fragment_size)) {
+            let start = index * self.fragment_size;
+            let Some(target) = self.buffer.get_mut(start..start + bytes.len()) else { return };
+            let (word, bit) = (&mut self.present[index / 64], 1 << (index % 64));
+            if *word & bit == 0 {
+                *word |= bit;
+                target.copy_from_slice(bytes);
+                self.received += bytes.len();
+            }
+        }
+    }
+
+    #[inline]
+    pub fn is_complete(&self) -> bool {
+        self.received == self.sample_len
+    }
+
+    /// The missing fragments among the first `limit` that there is room for, counted from 0.
+    pub fn missing(&self, limit: usize) -> impl Iterator<Item = usize> + '_ {
+        let storable: Range<usize> = 0..self.capacity().div_ceil(self.fragment_size).min(limit);
+        storable.filter(|index| self.present[index / 64] & 1 << (index % 64) == 0)
+    }
+
+    pub fn finish(self) -> Change {
+        Change { payload: self.buffer.freeze(), ..self.change }
+    }
+}

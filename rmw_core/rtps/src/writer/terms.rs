@@ -1,0 +1,112 @@
+//! What every lane of a writer needs to know about it.
+
+use super::queue::Queue;
+use crate::change::Change;
+use crate::context::Context;
+use crate::peer::Peer;
+use crate::service::Role;
+use crate::timers::Alarm;
+use crate::*;
+use std::sync::{Arc, Weak};
+
+/// What is fixed when the writer is created.
+pub(super) struct Terms {
+    pub context: Arc<Context>,
+    pub writer: Weak<Writer>,
+    pub alarm: Arc<Alarm>,
+    pub data: Arc<EndpointData>,
+    pub role: Role,
+    /// `usize::MAX` for keep-all.
+    pub depth: usize,
+}
+
+impl Terms {
+    #[inline]
+    pub fn entity(&self) -> EntityId {
+        self.data.guid.entity
+    }
+
+    /// Whether a full lane makes the writer wait, which is how keep-all loses nothing.
+    #[inline]
+    pub fn waits(&self, is_reliable: bool) -> bool {
+        is_reliable && self.depth == usize::MAX && self.role != Role::Server
+    }
+
+    /// The size past which a lane drops its oldest samples.
+    #[inline]
+    pub fn max_bytes(&self, is_reliable: bool) -> usize {
+        match self.role {
+            Role::Server => limits::REPLY_BACKLOG_BYTES,
+            _ if self.depth == usize::MAX && !is_reliable => limits::WRITER_BACKLOG_BYTES,
+            _ => usize::MAX,
+        }
+    }
+
+    /// Endpoint announcements wait for the participant's next flush, so that bursts coalesce.
+    #[inline]
+    pub fn is_deferred(&self) -> bool {
+        [EntityId::PUBLICATIONS_WRITER, EntityId::SUBSCRIPTIONS_WRITER].contains(&self.entity())
+    }
+}
+
+/// What changes as it writes.
+pub(super) struct Books {
+    pub last: SequenceNumber,
+    /// Empty unless the writer is durable.
+    pub history: Queue,
+    pub traffic: Traffic,
+    pub heartbeat_count: i32,
+    /// The application waits for all up to here to be acknowledged.
+    pub awaited: Option<SequenceNumber>,
+}
+
+/// Whom a sample is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Audience {
+    All,
+    /// The client that has this endpoint.
+    Client(Guid),
+    /// Every client that speaks Cyclone's dialect. Cyclone applies one reader's GAP to all the
+    /// readers in its process, so none of them can be left out.
+    CycloneClients,
+}
+
+/// A matched reader, whatever the path to it.
+pub(super) struct Subscriber {
+    pub data: Arc<EndpointData>,
+    pub filter: Option<Arc<dyn SampleFilter>>,
+    pub speaks_cyclone: bool,
+}
+
+impl Subscriber {
+    #[inline]
+    pub fn is_reliable(&self) -> bool {
+        self.data.qos.is_reliable()
+    }
+
+    #[inline]
+    pub fn is_among(&self, audience: Audience) -> bool {
+        let guid = self.data.guid;
+        match audience {
+            Audience::All => true,
+            Audience::Client(client) if client.entity.is_reader() => client == guid,
+            Audience::Client(client) => client.prefix == guid.prefix,
+            Audience::CycloneClients => self.speaks_cyclone,
+        }
+    }
+
+    #[inline]
+    pub fn wants(&self, change: &Change, audience: Audience) -> bool {
+        let passes = |filter: &Arc<dyn SampleFilter>| {
+            change.kind != ChangeKind::Write || filter.accepts(change.payload.view())
+        };
+        self.is_among(audience) && self.filter.as_ref().map_or(true, passes)
+    }
+}
+
+/// Where the other end of a match is.
+#[derive(Clone)]
+pub(crate) enum Place<T> {
+    Here(T),
+    At(Arc<Peer>),
+}
