@@ -22,11 +22,11 @@ def pong(node: "rclpy.Node", executor: SingleThreadedExecutor) -> None:
     publisher = node.create_publisher(Image, "pong", 10)
     node.create_subscription(Image, "ping", publisher.publish, 10)
     stopped = threading.Event()
+    stop = node.create_guard_condition(stopped.set)
 
     def await_stop() -> None:
         sys.stdin.read()
-        stopped.set()
-        executor.wake()
+        stop.trigger()
 
     waiter = threading.Thread(target=await_stop, daemon=True)
     waiter.start()

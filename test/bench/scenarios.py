@@ -82,7 +82,7 @@ def frames(run: Run, viewers: int, **options: Any) -> Figures:
     expect_all(watching, "ready")
     labels, cpu = _steps(run, run.start("camera", viewers=viewers, **options))
     # A frame that has not arrived after this long counts as lost.
-    time.sleep(0.3)
+    time.sleep(0.3 * run.lab.patience)
     for viewer in watching:
         viewer.stop()
     ages = [
