@@ -16,8 +16,9 @@ pub enum KeyEncoding {
     /// Big-endian XCDR2, as XTypes prescribes.
     #[default]
     Standard,
-    /// XCDR1 in this machine's byte order, as `rmw_fastrtps_cpp` does it. Any string, even a
-    /// bounded one, makes the key count as long.
+    /// XCDR1 in this machine's byte order, as `rmw_fastrtps_cpp` does it. What is unbounded
+    /// counts as empty in the longest key, and a key that turns out longer gets its MD5. (Once
+    /// that peer has seen such a key it uses MD5 for short ones too, which nothing can mirror.)
     NativeXcdr1,
 }
 
@@ -47,8 +48,7 @@ impl KeyHasher {
         let last_key = ty.members().iter().rposition(|member| member.is_key)?;
         let mut steps = Vec::new();
         compile_members(&ty.members()[..=last_key], &mut steps);
-        let mut longest = Sink::new(encoding, None);
-        let is_short = longest.put_longest(&steps).is_some();
+        let is_short = Sink::measuring(encoding).put_longest(&steps).is_some();
         Some(Self { steps, encoding, is_short })
     }
 
@@ -117,12 +117,19 @@ impl Sink {
         Self { encoding, position: 0, short: [0; HASH_LEN], digest, is_measuring: false }
     }
 
+    fn measuring(encoding: KeyEncoding) -> Self {
+        Self { is_measuring: true, ..Self::new(encoding, None) }
+    }
+
     fn put(&mut self, bytes: &[u8]) {
         let end = self.position + bytes.len();
         if let Some(digest) = &mut self.digest {
             digest.update(bytes);
         } else if let Some(target) = self.short.get_mut(self.position..end) {
             target.copy_from_slice(bytes);
+        } else if !self.is_measuring {
+            self.digest =
+                Some(Md5::new_with_prefix(&self.short[..self.position]).chain_update(bytes));
         }
         self.position = end;
     }
@@ -193,7 +200,7 @@ impl Sink {
 
     fn put_delimiter(&mut self, steps: &[Step], mut cursor: Cursor) -> Outcome {
         if self.encoding == KeyEncoding::Standard {
-            let mut measure = Self { is_measuring: true, ..Self::new(self.encoding, None) };
+            let mut measure = Self::measuring(self.encoding);
             if !self.is_measuring {
                 measure.put_key(steps, &mut cursor)?;
             }
@@ -220,21 +227,21 @@ impl Sink {
     /// Takes the longest key, or gives up once that no longer fits a hash.
     fn put_longest(&mut self, steps: &[Step]) -> Option<()> {
         let small = |len: usize| (len <= HASH_LEN).then_some(len);
+        let ignores_unbounded = self.encoding == KeyEncoding::NativeXcdr1;
+        let most =
+            |bound| if ignores_unbounded && bound == limit(None) { Some(0) } else { small(bound) };
         for step in steps {
             match step {
-                Step::String(_) | Step::WString(_) if self.encoding != KeyEncoding::Standard => {
-                    return None;
-                }
                 Step::Skip(_) => {}
                 Step::Primitive(primitive) => self.put_primitive(&mut [0; 16][..primitive.size()]),
-                Step::String(bound) => self.put_string([0; HASH_LEN][..small(*bound)?].into()),
-                Step::WString(bound) => self.put_wide(small(*bound)?, || Ok(0)).ok()?,
+                Step::String(bound) => self.put_string([0; HASH_LEN][..most(*bound)?].into()),
+                Step::WString(bound) => self.put_wide(most(*bound)?, || Ok(0)).ok()?,
                 Step::Array(len, element) => {
                     (0..*len).try_for_each(|_| self.put_longest(element))?
                 }
                 Step::Sequence(bound, element) => {
                     self.put_length(0);
-                    (0..*bound).try_for_each(|_| self.put_longest(element))?;
+                    (0..most(*bound)?).try_for_each(|_| self.put_longest(element))?;
                 }
                 Step::Delimited(inner) => {
                     if self.encoding == KeyEncoding::Standard {

@@ -37,7 +37,24 @@ fn the_longest_possible_key_decides_on_md5() {
     assert_eq!(of(Some(11), Standard), padded(b"\0\0\0\x03ab\0"));
     assert_eq!(of(Some(12), Standard), md5(b"\0\0\0\x03ab\0"));
     assert_eq!(of(None, Standard), md5(b"\0\0\0\x03ab\0"));
-    assert_eq!(of(Some(2), NativeXcdr1), md5(&[&3u32.to_ne_bytes()[..], b"ab\0"].concat()));
+}
+
+/// The expected values are those of rmw_fastrtps_cpp 9.3.3.
+#[test]
+#[cfg(target_endian = "little")]
+fn native_hashes_are_those_of_fast_dds() {
+    let of = |ty: &_, value| u128::from_be_bytes(hash(ty, &value, NativeXcdr1));
+    let long = structure([("@key", I32.into()), ("value", I32.into())]);
+    assert_eq!(of(&long, list![0x01020304, 5]), 0x04030201000000000000000000000000);
+    let string = structure([("@key", STRING), ("value", STRING)]);
+    assert_eq!(of(&string, list!["key_1", "v"]), 0x060000006b65795f3100000000000000);
+    assert_eq!(of(&string, list!["12345678901", "v"]), 0x0c000000313233343536373839303100);
+    assert_eq!(of(&string, list!["123456789012", "v"]), 0x2edbe06b50898f6c5626cabe712e6219);
+    let keyless = nested([("data", Type::Struct(string)), ("number", I32.into())]);
+    let complex = structure([("@a", U32.into()), ("@b", keyless), ("c", F64.into())]);
+    let value = |key: &str| list![3u32, list![list![key, "v"], -7], 0.0];
+    assert_eq!(of(&complex, value("")), 0x030000000100000000000000f9ffffff);
+    assert_eq!(of(&complex, value("key_1")), 0x5b7cfeec1306e3395e201333d8ac1b36);
 }
 
 #[test]
