@@ -142,7 +142,7 @@ class Run(AbstractContextManager["Run"]):
         self._logs = Path(self._cleanup.enter_context(tempfile.TemporaryDirectory()))
         for host in (lab.near, lab.far):
             # Each host has a /dev/shm of its own, where a killed Fast DDS leaves its segments.
-            self._cleanup.callback(host.shell, "rm -f /dev/shm/*")
+            self._cleanup.callback(host.shell, "find /dev/shm -maxdepth 1 -type f -delete")
 
     def start(
         self,
