@@ -1,0 +1,28 @@
+#pragma once
+
+#include "service_topics.hpp"
+
+namespace rmw_petrel {
+
+class Client : public Entity<Client, rmw_client_t> {
+ public:
+  static constexpr char kName[] = "client";
+
+  Client(const Node& node, const char* name, const ServiceTopics& topics);
+  ~Client() { client_.reset(); }
+
+  const petrel_client_t* core() const { return client_.get(); }
+  const Endpoint& requests() const { return requests_; }
+  const Endpoint& replies() const { return replies_; }
+  petrel_wait_entry_t wait_entry() const { return replies_.wait_entry(PETREL_DATA_AVAILABLE); }
+
+ private:
+  /// Triggered when a server comes or goes, which can be later than the graph shows it.
+  std::shared_ptr<GuardCondition> graph_guard_;
+  Owned<petrel_client_t> client_;
+  Endpoint replies_;
+  Endpoint requests_;
+  std::string name_;
+};
+
+}  // namespace rmw_petrel

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <rmw/init.h>
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "core.hpp"
+#include "graph.hpp"
+#include "guard_condition.hpp"
+
+namespace rmw_petrel {
+
+/// A participant, and the graph as it sees it. Nodes and endpoints share its ownership, so they can
+/// be destroyed in any order.
+class Context {
+ public:
+  /// Checks that the handle is one of ours.
+  static const std::shared_ptr<Context>& from(const rmw_context_t* context);
+
+  Context(const rmw_init_options_t& options, size_t domain);
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+  ~Context();
+
+  void shut_down();
+  bool is_shut_down() const { return shut_down_; }
+  /// In a forked child, the graph may be locked or half changed, and must not be touched.
+  bool is_forked() const { return petrel_participant_is_forked(participant()); }
+
+  const petrel_participant_t* participant() const { return participant_.get(); }
+  const petrel_publisher_t* publisher() const { return publisher_.get(); }
+  const petrel_subscriber_t* subscriber() const { return subscriber_.get(); }
+
+  template <class Reader>
+  void read_graph(Reader&& reader) {
+    const auto lock = lock_graph();
+    reader(std::as_const(graph_));
+  }
+
+  /// `graph_guard` is triggered on every change of the graph, until the node is removed.
+  Graph::NodeId add_node(const char* namespace_, const char* name,
+                         const GuardCondition& graph_guard);
+  void remove_node(Graph::NodeId node) noexcept;
+  void add_endpoint(Graph::NodeId node, const Announcement& announcement);
+  void remove_endpoint(const Guid& guid, Role role) noexcept;
+
+ private:
+  void join_domain(const rmw_init_options_t& options, size_t domain);
+  void open_discovery_info(const char* enclave);
+  std::unique_lock<std::mutex> lock_graph();
+  template <class Change>
+  void change_own_entities(Change&& change);
+  void trigger_graph_guards() const;
+
+  // These run on the participant's thread.
+  void on_discovery(const petrel_discovery_event_t* events, size_t count);
+  void apply(const petrel_discovery_event_t& event);
+  void receive_discovery_info();
+  void send_discovery_info();
+
+  std::mutex mutex_;
+  Graph graph_;
+  std::map<Graph::NodeId, const GuardCondition*> graph_guards_;
+  /// Node lists that came before their participant was reported found, or after it was lost. They
+  /// wait for one batch of events.
+  std::map<Prefix, DiscoveryInfo> strays_;
+  bool own_entities_changed_ = false;
+
+  Prefix prefix_{};
+  /// The participant's callbacks can run before the handles below are set.
+  std::atomic<bool> is_open_{false};
+  std::atomic<bool> shut_down_{false};
+  Owned<petrel_participant_t> participant_;
+  Owned<petrel_publisher_t> publisher_;
+  Owned<petrel_subscriber_t> subscriber_;
+  Owned<petrel_writer_t> info_writer_;
+  Owned<petrel_reader_t> info_reader_;
+};
+
+}  // namespace rmw_petrel
+
+struct rmw_context_impl_s {
+  std::shared_ptr<rmw_petrel::Context> context;
+};

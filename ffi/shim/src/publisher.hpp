@@ -1,0 +1,28 @@
+#pragma once
+
+#include <rmw/types.h>
+
+#include "endpoint.hpp"
+
+namespace rmw_petrel {
+
+class Publisher : public Entity<Publisher, rmw_publisher_t> {
+ public:
+  static constexpr char kName[] = "publisher";
+
+  Publisher(const Node& node, const char* name, const Topic& topic,
+            std::shared_ptr<const MessageType> type, const rmw_publisher_options_t& options);
+  ~Publisher() { writer_.reset(); }
+
+  const petrel_writer_t* writer() const { return writer_.get(); }
+  const Endpoint& endpoint() const { return endpoint_; }
+  void* lend() const;
+
+ private:
+  Owned<petrel_writer_t> writer_;
+  Endpoint endpoint_;
+  std::shared_ptr<const MessageType> type_;
+  std::string name_;
+};
+
+}  // namespace rmw_petrel
