@@ -61,12 +61,16 @@ impl<'a> Receiver<'a> {
             let directory = participant.directory.read();
             let Some(peer) = directory.peers.get(&sender) else { continue };
             if !std::mem::replace(&mut is_heard, true) {
-                peer.hear(source.ip(), bytes.len(), destination == own, &mut self.turn);
+                peer.hear(source.ip(), bytes.len(), &mut self.turn);
             }
             let turn = &mut self.turn;
             match submessage {
                 Submessage::ToReader(submessage) => {
                     let pair = submessage.pair();
+                    let is_probe = pair.writer == EntityId::SPDP_WRITER && destination == own;
+                    if is_probe && vendor == VendorId::PETREL {
+                        peer.send_announcement(&participant.context.announcement.lock().clone());
+                    }
                     let writer = sender.with(pair.writer);
                     let Some(readers) = directory.followers.get(&writer) else { continue };
                     for reader in readers {

@@ -72,6 +72,8 @@ pub(super) struct Window {
     received: u64,
     /// The window has been the limit for data up to here, so echoes up to here may grow it.
     limited_until: u64,
+    /// The round trip of the empty path. Only echoes tell it surely, as they name their marks.
+    least: Duration,
     pub marked_at: Moment,
     pub retries: u32,
 }
@@ -85,6 +87,7 @@ impl Window {
             echoed: 0,
             received: 0,
             limited_until: 0,
+            least: Duration::MAX,
             marked_at: Moment(0),
             retries: 0,
         }
@@ -103,6 +106,11 @@ impl Window {
         self.sent > self.marked && (is_limited || self.sent - self.marked >= self.size / 4)
     }
 
+    /// The path is another now, and may be longer.
+    pub fn forget_path(&mut self) {
+        (self.least, self.retries) = (Duration::MAX, 0);
+    }
+
     pub fn mark(&mut self, now: Moment) -> Mark {
         (self.marked, self.marked_at) = (self.sent, now);
         Mark { sent: self.sent, at: now }
@@ -116,11 +124,12 @@ impl Window {
         round_trip.add(delay);
         let passed = echo.mark.sent - self.echoed;
         let lost = passed.saturating_sub(echo.received.wrapping_sub(self.received));
-        let queueing = delay.saturating_sub(round_trip.least());
+        self.least = self.least.min(delay);
+        let queueing = delay - self.least;
         if queueing > TARGET_DELAY {
             if self.size == MIN_WINDOW {
                 // So little cannot be the cause: the path itself has become longer.
-                round_trip.least = Some(round_trip.least() + queueing / 8);
+                self.least += queueing / 8;
             }
             let excess = 1.0 - TARGET_DELAY.as_secs_f64() / queueing.as_secs_f64();
             self.size = self.size.saturating_sub((passed as f64 * excess.min(0.5)) as u64);

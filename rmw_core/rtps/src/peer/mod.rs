@@ -11,7 +11,7 @@ pub(crate) use routes::RouteId;
 use crate::context::{Context, SharedMoment};
 use crate::timers::{Alarm, Timed};
 use crate::turn::Turn;
-use crate::wire::{Echo, Mark};
+use crate::wire::{Echo, Emit, Header, Mark};
 use crate::*;
 use flow::{Pace, Window};
 use parking_lot::Mutex;
@@ -138,21 +138,22 @@ impl Peer {
             }
             network.routes.reopen(environment);
             network.round_trip = RoundTrip::default();
+            if let Flow::Window(window) = &mut network.flow {
+                window.forget_path();
+            }
         });
         self.unblock(turn);
     }
 
-    /// Notes a datagram. One that is addressed to us shows that the peer knows us.
+    /// Notes a datagram.
     #[inline]
-    pub fn hear(&self, source: IpAddr, len: usize, is_addressed: bool, turn: &mut Turn) {
+    pub fn hear(&self, source: IpAddr, len: usize, turn: &mut Turn) {
         self.last_heard.set(turn.now);
         let has_moved = self.network(|network| {
             network.received = network.received.wrapping_add(cost(len));
             network.routes.hear(source, network.unanswered(turn.now), turn.now)
         });
-        if is_addressed {
-            self.network(|network| network.unanswered_since = None);
-        }
+
         if has_moved == Some(true) {
             self.reroute(None, turn);
         }
@@ -178,9 +179,14 @@ impl Peer {
         }
     }
 
-    /// Sends our announcement to every address of the peer.
-    pub fn probe(&self) {
-        let announcement = self.context.announcement.lock().clone();
+    /// Sends our announcement to every address of the peer. It is addressed to the peer, which asks
+    /// a Petrel to answer with its own.
+    fn probe(&self) {
+        let plain = self.context.announcement.lock().clone();
+        let header = Header { source: self.context.prefix, destination: Some(self.prefix) };
+        let mut announcement = vec![0; header.len()];
+        header.emit(&mut &mut announcement[..]);
+        announcement.extend(&plain[Header { destination: None, ..header }.len()..]);
         self.send_announcement(&announcement);
         let others = self.network(|network| {
             let chosen = network.routes.get(RouteId::DISCOVERY).map(|chosen| chosen.0);
@@ -208,6 +214,7 @@ impl Peer {
     /// again.
     pub fn note_answer(&self, delay: Option<Duration>, requested: u64) {
         self.network(|network| {
+            network.unanswered_since = None;
             delay.into_iter().for_each(|delay| network.round_trip.add(delay));
             if let Flow::Pace(pace) = &mut network.flow {
                 pace.judge(requested);
@@ -248,6 +255,7 @@ impl Peer {
 
     pub fn receive_echo(&self, echo: &Echo, turn: &mut Turn) {
         self.network(|network| {
+            network.unanswered_since = None;
             if let Flow::Window(window) = &mut network.flow {
                 window.echo(echo, &mut network.round_trip, turn.now);
             }

@@ -31,6 +31,7 @@ pub(super) struct Routes {
     routes: Vec<Route>,
     source: IpAddr,
     chosen_at: Moment,
+    heard_at: Moment,
     /// Since when only other sources have been heard.
     others_since: Option<Moment>,
 }
@@ -38,7 +39,7 @@ pub(super) struct Routes {
 impl Routes {
     pub fn new(source: IpAddr, now: Moment) -> Self {
         let routes = vec![Route::default(), Route::default()];
-        Self { routes, source, chosen_at: now, others_since: None }
+        Self { routes, source, chosen_at: now, heard_at: now, others_since: None }
     }
 
     #[inline]
@@ -83,11 +84,12 @@ impl Routes {
     #[inline]
     pub fn hear(&mut self, source: IpAddr, unanswered: Duration, now: Moment) -> bool {
         if source == self.source {
-            self.others_since = None;
+            (self.heard_at, self.others_since) = (now, None);
             return false;
         }
         let is_deaf = unanswered > TRIAL && now - self.chosen_at > TRIAL;
-        let is_silent = now - *self.others_since.get_or_insert(now) > SILENCE;
+        let expected = unanswered.max(now - *self.others_since.get_or_insert(now));
+        let is_silent = expected.min(now - self.heard_at) > SILENCE;
         let announced = self.announced(RouteId::DISCOVERY);
         let announces = |ip| announced.iter().any(|locator| locator.address.ip() == ip);
         let is_withdrawn = !announces(self.source) && announces(source);
@@ -95,7 +97,8 @@ impl Routes {
         let switches = is_deaf
             || !self.source.is_loopback() && (is_silent || is_withdrawn || source.is_loopback());
         if switches {
-            (self.source, self.chosen_at, self.others_since) = (source, now, None);
+            (self.source, self.chosen_at) = (source, now);
+            (self.heard_at, self.others_since) = (now, None);
         }
         switches
     }
