@@ -81,6 +81,7 @@ pub struct Network {
     index: usize,
     discovery_port: u16,
     user_port: u16,
+    receive_buffer: usize,
     user: Inbox,
     discovery: Inbox,
     multicast: Option<Inbox>,
@@ -106,6 +107,7 @@ impl Network {
         let network = Self {
             discovery_port: port_of(&discovery).map_err(&failed)?,
             user_port: port_of(&user).map_err(&failed)?,
+            receive_buffer: user.socket.recv_buffer_size().map_err(&failed)?,
             multicast: or_warn(Inbox::new(address), "receive multicast"),
             // Before the first listing, so that no change falls between the two.
             watcher: or_warn(Watcher::new(), "watch the network interfaces"),
@@ -189,7 +191,7 @@ impl Network {
 
     /// The bytes that can wait in the socket for user data, as the kernel counts them.
     pub fn receive_buffer(&self) -> usize {
-        self.user.socket.recv_buffer_size().unwrap_or(0)
+        self.receive_buffer
     }
 
     /// `None` if the locator is not a unicast address that has a route and is within range.

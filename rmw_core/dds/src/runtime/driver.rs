@@ -1,0 +1,324 @@
+//! Moves datagrams, frames and time into the protocol, on whichever thread is awake.
+
+use super::environment::{Delivery, Transports};
+use super::{call_out, Drive, Hooks, RuntimeConfig, StartError};
+use crate::wait::{Condition, SleeperPool};
+use parking_lot::Mutex;
+use petrel_buffer::HeapPool;
+use petrel_rtps::{Moment, Participant, ParticipantConfig};
+use petrel_transport::poll::{Bell, Event, Interest, Poller};
+use petrel_transport::udp::{Inbox, Network};
+use petrel_transport::{clock, fork};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::Arc;
+use std::time::Duration;
+
+/// How long a shutdown waits for acknowledgments, and how often it looks.
+const LINGER: Duration = Duration::from_millis(500);
+const LINGER_STEP: Duration = Duration::from_millis(1);
+/// Batches read from one socket before other work gets its turn.
+const BATCHES: usize = 16;
+const TRIM_PERIOD: Duration = Duration::from_secs(5);
+
+/// What a poller's token stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Source {
+    /// The poller's own bell.
+    Bell,
+    User,
+    Doorbell,
+    /// In a wait set's poller: the driver's, which no thread of ours watches.
+    Background,
+    Discovery,
+    Links,
+    Interfaces,
+    Room,
+    Alarm,
+}
+
+impl Source {
+    #[inline]
+    pub fn of(token: u64) -> Self {
+        use Source::*;
+        [Bell, User, Doorbell, Background, Discovery, Links, Interfaces, Room, Alarm]
+            [token as usize]
+    }
+}
+
+pub(crate) struct Driver {
+    pub(super) protocol: Arc<Participant>,
+    pub(super) transports: Arc<Transports>,
+    pub(super) heap: Arc<HeapPool>,
+    pub(super) poller: Arc<Poller>,
+    /// Asks for a turn, in which the socket for user data is read too.
+    bell: Bell,
+    drive: Drive,
+    generation: u32,
+    hooks: Option<Arc<dyn Hooks>>,
+    /// Turns that have asked for the hooks to run. The first runs them for all.
+    hook_requests: AtomicUsize,
+    next_trim: Mutex<Moment>,
+    /// Held while the order of the pollers changes.
+    enlisting: Mutex<()>,
+    sleepers: SleeperPool,
+    is_stopping: AtomicBool,
+    is_finishing: AtomicBool,
+    /// Closed when the driver stops.
+    lifetime: Arc<Condition>,
+}
+
+impl Driver {
+    pub(super) fn new(config: RuntimeConfig) -> Result<Self, StartError> {
+        let failed = StartError::during("set up the event loop");
+        let (heap, poller) =
+            (Arc::<HeapPool>::default(), Arc::new(Poller::new().map_err(&failed)?));
+        let bell = Bell::new().map_err(&failed)?;
+        let transports = Arc::new(Transports::open(&config, &heap, &poller)?);
+        let participant = ParticipantConfig {
+            domain: config.domain,
+            prefix: transports.prefix,
+            name: config.name,
+            user_data: config.user_data,
+            properties: config.properties,
+            locators: transports.locators(),
+            connext_speaks_cyclone: config.connext_speaks_cyclone,
+        };
+        let driver = Self {
+            protocol: Participant::new(participant, transports.clone(), heap.clone()),
+            transports,
+            heap,
+            poller,
+            bell,
+            drive: config.drive,
+            generation: fork::generation(),
+            hooks: config.hooks,
+            hook_requests: AtomicUsize::new(0),
+            next_trim: Mutex::new(clock::now() + TRIM_PERIOD),
+            enlisting: Mutex::new(()),
+            sleepers: SleeperPool::default(),
+            is_stopping: false.into(),
+            is_finishing: false.into(),
+            lifetime: Condition::guard(),
+        };
+        driver.watch_everything().map_err(&failed)?;
+        Ok(driver)
+    }
+
+    fn watch_everything(&self) -> io::Result<()> {
+        let watch = |fd, source: Source, interest| self.poller.add(fd, source as u64, interest);
+        watch(self.bell.as_fd(), Source::Bell, Interest::Arrival)?;
+        watch(self.transports.alarm.as_fd(), Source::Alarm, Interest::Arrival)?;
+        for inbox in self.network().into_iter().flat_map(Network::discovery) {
+            watch(inbox.as_fd(), Source::Discovery, Interest::Read)?;
+        }
+        if let Some(changes) = self.network().and_then(Network::changes) {
+            watch(changes, Source::Interfaces, Interest::Read)?;
+        }
+        if let Some(local) = &self.transports.local {
+            watch(local.events(), Source::Links, Interest::Read)?;
+            local.join(self.transports.prefix)?;
+            if self.is_external() {
+                local.add_eager();
+            }
+        }
+        self.sample_sources().try_for_each(|(fd, source)| watch(fd, source, Interest::Exclusive))
+    }
+
+    fn network(&self) -> Option<&Network> {
+        self.transports.network.as_ref()
+    }
+
+    fn sample_sources(&self) -> impl Iterator<Item = (BorrowedFd<'_>, Source)> {
+        let user = self.network().map(|network| (network.user().as_fd(), Source::User));
+        let doorbell = self.transports.local.as_ref().map(|l| (l.doorbell(), Source::Doorbell));
+        user.into_iter().chain(doorbell)
+    }
+
+    /// Lets a wait set's poller hear of samples ahead of the background thread.
+    pub fn enlist(&self, poller: &Poller) -> io::Result<()> {
+        if self.is_external() {
+            return poller.add(self.poller.as_fd(), Source::Background as u64, Interest::Read);
+        }
+        let _enlisting = self.enlisting.lock();
+        for (fd, source) in self.sample_sources() {
+            poller.add(fd, source as u64, Interest::Exclusive)?;
+            // Back to the end of the line. Adding reports what has come meanwhile.
+            self.poller.remove(fd)?;
+            self.poller.add(fd, source as u64, Interest::Exclusive)?;
+        }
+        Ok(())
+    }
+
+    /// One round of background work, which waits at most `timeout` for something to do.
+    pub fn turn(&self, timeout: Option<Duration>) {
+        let mut events = [Event::NONE; 16];
+        // Only a descriptor that the application has closed makes this fail.
+        let events = self.poller.wait(&mut events, timeout).expect("Petrel's epoll is closed");
+        let is_ready = |source| events.iter().any(|event| Source::of(event.token()) == source);
+        // Samples come before the news that their writer has left.
+        if [Source::User, Source::Bell, Source::Discovery].into_iter().any(is_ready) {
+            self.serve(Source::User);
+        }
+        self.catch_up();
+        // Timers come last, so that nothing counts as late that has only not been read.
+        use Source::{Alarm, Discovery, Interfaces, Links, Room};
+        for source in [Links, Discovery, Interfaces, Room, Alarm] {
+            if is_ready(source) {
+                self.serve(source);
+            }
+        }
+        self.run_hooks();
+    }
+
+    pub fn serve(&self, source: Source) {
+        match (source, self.network(), &self.transports.local) {
+            (Source::User, Some(network), _) => {
+                // No further wake-up comes for what is left.
+                let is_drained = (0..BATCHES).any(|_| !self.receive(network.user()));
+                if !is_drained {
+                    self.bell.ring();
+                }
+            }
+            (Source::Discovery, Some(network), _) => {
+                for inbox in network.discovery() {
+                    self.receive(inbox);
+                }
+            }
+            (Source::Interfaces, Some(network), _) if network.refresh() => {
+                self.protocol.set_locators(network.locators());
+            }
+            (Source::Room, Some(network), _) => drop(network.flush()),
+            (Source::Links, _, Some(local)) => {
+                local.handle_events(&mut Delivery(self.protocol.receiver()));
+                self.catch_up();
+            }
+            (Source::Alarm, ..) => {
+                self.protocol.handle_timers();
+                self.trim_heap();
+            }
+            (Source::Background, ..) => self.turn(Some(Duration::ZERO)),
+            // Every wake-up ends in `catch_up`, which is all that a doorbell needs.
+            _ => {}
+        }
+    }
+
+    /// Returns whether more may be waiting.
+    #[inline]
+    fn receive(&self, inbox: &Inbox) -> bool {
+        let mut receiver = self.protocol.receiver();
+        inbox.receive(|datagram, source| receiver.datagram(datagram, source))
+    }
+
+    fn trim_heap(&self) {
+        let (now, mut next) = (clock::now(), self.next_trim.lock());
+        if now >= *next {
+            *next = now + TRIM_PERIOD;
+            self.heap.trim();
+        }
+    }
+
+    fn run_hooks(&self) {
+        let mut requests = match self.hook_requests.fetch_add(1, AcqRel) {
+            0 => 1,
+            _ => return,
+        };
+        while requests > 0 {
+            let hooks = || self.hooks.as_ref().filter(|_| !self.is_stopping());
+            let events = self.protocol.take_discovery_events();
+            if let Some(hooks) = hooks().filter(|_| !events.is_empty()) {
+                call_out(|| hooks.on_discovery(events));
+            }
+            if self.protocol.flush_is_due() {
+                if let Some(hooks) = hooks() {
+                    call_out(|| hooks.on_flush());
+                }
+                self.protocol.flush();
+            }
+            requests = self.hook_requests.fetch_sub(requests, AcqRel) - requests;
+        }
+    }
+
+    #[inline]
+    pub fn has_frames(&self) -> bool {
+        self.transports.local.as_ref().is_some_and(|local| local.has_frames())
+    }
+
+    /// Delivers what waits in the rings.
+    #[inline]
+    pub fn catch_up(&self) {
+        if let Some(local) = self.transports.local.as_ref().filter(|local| local.has_frames()) {
+            local.drain(&mut Delivery(self.protocol.receiver()));
+        }
+    }
+
+    /// Asks local writers to ring for every sample, until `end_sleep`. False if some wait already.
+    #[inline]
+    pub fn begin_sleep(&self) -> bool {
+        self.transports.local.as_ref().map_or(true, |local| local.begin_sleep())
+    }
+
+    #[inline]
+    pub fn end_sleep(&self) {
+        if let Some(local) = &self.transports.local {
+            local.end_sleep();
+        }
+    }
+
+    /// Counts a reader that needs every sample fetched at once, or takes that back.
+    pub fn count_eager(&self, is_eager: bool) {
+        match &self.transports.local {
+            Some(local) if is_eager => local.add_eager(),
+            Some(local) => local.remove_eager(),
+            None => {}
+        }
+    }
+
+    pub fn sleepers(&self) -> &SleeperPool {
+        &self.sleepers
+    }
+
+    pub fn lifetime(&self) -> &Condition {
+        &self.lifetime
+    }
+
+    #[inline]
+    pub fn is_external(&self) -> bool {
+        self.drive == Drive::External
+    }
+
+    #[inline]
+    pub fn is_forked(&self) -> bool {
+        self.generation != fork::generation()
+    }
+
+    #[inline]
+    pub(super) fn is_stopping(&self) -> bool {
+        self.is_stopping.load(Acquire)
+    }
+
+    pub(super) fn request_stop(&self) {
+        self.is_stopping.store(true, Release);
+        self.bell.ring();
+    }
+
+    /// Lingers for unacknowledged samples and says goodbye. Only the first call does anything.
+    pub(super) fn finish(&self) {
+        if self.is_finishing.swap(true, Relaxed) {
+            return;
+        }
+        self.lifetime.close();
+        self.protocol.begin_shutdown();
+        let deadline = clock::now() + LINGER;
+        while !(self.protocol.is_drained() && self.transports.flush()) && clock::now() < deadline {
+            self.turn(Some(LINGER_STEP));
+        }
+        self.protocol.close();
+        self.transports.flush();
+        if let Some(local) = &self.transports.local {
+            local.close();
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Conditions, listeners and wait sets.
+
+mod condition;
+mod listeners;
+mod set;
+mod signal;
+mod sleeper;
+mod spin;
+
+pub use condition::{Condition, TRIGGERED};
+pub use listeners::Listener;
+pub use set::{WaitEntry, WaitError, WaitSet};
+pub(crate) use sleeper::SleeperPool;

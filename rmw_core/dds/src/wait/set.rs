@@ -1,0 +1,130 @@
+//! Waiting for any of several conditions.
+
+use super::sleeper::Sleeper;
+use super::Condition;
+use crate::runtime::{Driver, Runtime};
+use parking_lot::Mutex;
+use petrel_rtps::Moment;
+use petrel_transport::clock;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// One condition in a wait. It has C's layout, so that the C ABI passes its arrays through.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct WaitEntry<'a> {
+    /// An entry without one is never ready.
+    pub condition: Option<&'a Condition>,
+    /// The statuses to wait for.
+    pub mask: u32,
+    /// Set by the wait: those among them that are raised.
+    pub ready: u32,
+}
+
+impl<'a> WaitEntry<'a> {
+    pub fn new(condition: &'a Condition, mask: u32) -> Self {
+        Self { condition: Some(condition), mask, ready: 0 }
+    }
+}
+
+/// Why a wait failed.
+#[derive(Debug, thiserror::Error)]
+pub enum WaitError {
+    #[error("this handle belongs to the process from which this one was forked")]
+    Forked,
+    #[error("the endpoint or its participant was closed during the wait")]
+    ShutDown,
+    #[error("another thread is waiting in this wait set")]
+    Busy,
+    #[error("cannot wait: {0}")]
+    Io(io::Error),
+}
+
+/// Where one thread at a time waits. A thread that waits for samples receives them itself, so
+/// each sample costs one wake-up.
+pub struct WaitSet {
+    driver: Arc<Driver>,
+    sleeper: Mutex<Option<Sleeper>>,
+}
+
+impl WaitSet {
+    pub(crate) fn new(runtime: &Runtime) -> Self {
+        Self::on(runtime.driver().clone())
+    }
+
+    pub(super) fn on(driver: Arc<Driver>) -> Self {
+        Self { driver, sleeper: Mutex::new(None) }
+    }
+
+    /// Waits until an entry is ready, sets every entry's `ready`, and returns how many are ready:
+    /// none if the time ran out. Without a timeout, it waits for ever.
+    pub fn wait(
+        &self,
+        entries: &mut [WaitEntry<'_>],
+        timeout: Option<Duration>,
+    ) -> Result<usize, WaitError> {
+        let own = Some(Arc::as_ptr(&self.driver));
+        let wants_samples =
+            |entry: &WaitEntry<'_>| entry.condition.is_some_and(|c| c.source(entry.mask) == own);
+        self.wait_as(entries.iter().any(wants_samples), entries, timeout)
+    }
+
+    pub(super) fn wait_as(
+        &self,
+        receives: bool,
+        entries: &mut [WaitEntry<'_>],
+        timeout: Option<Duration>,
+    ) -> Result<usize, WaitError> {
+        let driver = &*self.driver;
+        if driver.is_forked() {
+            return Err(WaitError::Forked);
+        }
+        let mut sleeper = self.sleeper.try_lock().ok_or(WaitError::Busy)?;
+        if driver.is_external() {
+            driver.turn(Some(Duration::ZERO));
+        }
+        let receives = receives || driver.is_external();
+        if receives {
+            driver.catch_up();
+        }
+        let mut deadline = None;
+        loop {
+            let ready = self.report(entries);
+            if ready > 0 || timeout == Some(Duration::ZERO) {
+                return Ok(ready);
+            }
+            let now = clock::now();
+            let deadline = *deadline.get_or_insert(timeout.map_or(Moment::NEVER, |t| now + t));
+            if now >= deadline {
+                return Ok(0);
+            }
+            let sleeper = sleeper.get_or_insert_with(|| driver.sleepers().take());
+            sleeper.sleep(driver, receives, entries, (now, deadline))?;
+        }
+    }
+
+    #[inline]
+    fn report(&self, entries: &mut [WaitEntry<'_>]) -> usize {
+        let own = Arc::as_ptr(&self.driver);
+        let mut count = 0;
+        for entry in entries {
+            entry.ready = entry.condition.map_or(0, |condition| {
+                if condition.source(entry.mask).is_some_and(|source| source != own) {
+                    condition.watch_from_outside();
+                }
+                condition.report(entry.mask)
+            });
+            count += usize::from(entry.ready != 0);
+        }
+        count
+    }
+}
+
+impl Drop for WaitSet {
+    fn drop(&mut self) {
+        if let Some(sleeper) = self.sleeper.get_mut().take().filter(|_| !self.driver.is_forked()) {
+            self.driver.sleepers().give_back(sleeper);
+        }
+    }
+}
