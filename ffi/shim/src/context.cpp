@@ -14,7 +14,7 @@ namespace rmw_petrel {
 namespace {
 
 petrel_range_t discovery_range(const rmw_init_options_t& options) {
-  if (distro::is_localhost_only(options)) {
+  if (is_localhost_only(options)) {
     return PETREL_RANGE_LOCALHOST;
   }
   switch (options.discovery_options.automatic_discovery_range) {
@@ -32,7 +32,7 @@ petrel_range_t discovery_range(const rmw_init_options_t& options) {
 
 std::vector<const char*> static_peers(const rmw_init_options_t& options) {
   std::vector<const char*> peers;
-  if (!distro::is_localhost_only(options) && discovery_range(options) != PETREL_RANGE_OFF) {
+  if (!is_localhost_only(options) && discovery_range(options) != PETREL_RANGE_OFF) {
     for (size_t i = 0; i < options.discovery_options.static_peers_count; ++i) {
       peers.push_back(options.discovery_options.static_peers[i].peer_address);
     }

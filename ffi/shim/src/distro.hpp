@@ -4,7 +4,7 @@
 #include <rmw/init_options.h>
 #include <tracetools/tracetools.h>
 
-namespace rmw_petrel::distro {
+namespace rmw_petrel {
 
 // Jazzy is the last with this header.
 #if __has_include(<rmw/localhost.h>)
@@ -27,4 +27,4 @@ inline bool is_localhost_only(const rmw_init_options_t&) { return false; }
 
 #endif
 
-}  // namespace rmw_petrel::distro
+}  // namespace rmw_petrel
