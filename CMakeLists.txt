@@ -18,6 +18,7 @@ include(cmake/petrel.cmake)
 add_subdirectory(ffi/shim)
 
 if(BUILD_TESTING)
+  add_subdirectory(ffi/c_api/tests)
   add_subdirectory(test/contract)
 endif()
 

@@ -245,6 +245,63 @@ typedef struct petrel_locator_t {
 
 typedef void (*petrel_locator_visitor_t)(void *context, const struct petrel_locator_t *locator);
 
+// A content filter in the DDS SQL subset. A null or empty expression is no filter.
+typedef struct petrel_filter_t {
+  const char *expression;
+  // The values of `%0`, `%1` and so on.
+  struct petrel_strings_t parameters;
+} petrel_filter_t;
+
+typedef struct petrel_reader_config_t {
+  struct petrel_qos_t qos;
+  // Unless this is empty, remote writers match only if their user data contains it.
+  struct petrel_bytes_t required_user_data;
+  // Drops the samples of the participant's own writers.
+  bool ignore_local;
+  struct petrel_filter_t filter;
+} petrel_reader_config_t;
+
+// Names a request, so that its reply finds the way back.
+typedef struct petrel_request_id_t {
+  // One of the client's endpoints. A Petrel client names its reader.
+  struct petrel_guid_t client;
+  int64_t sequence;
+} petrel_request_id_t;
+
+typedef struct petrel_sample_info_t {
+  struct petrel_guid_t writer;
+  // Counts the writer's samples, from 1.
+  int64_t sequence;
+  // Counts the samples that this reader has accepted, from 1.
+  uint64_t reception_sequence;
+  int64_t source_timestamp;
+  int64_t reception_timestamp;
+  // On a server's reader, the request's name. On a client's, the request that is answered.
+  struct petrel_request_id_t request;
+} petrel_sample_info_t;
+
+// Receives a serialized sample. The bytes may be another process's: copy them before parsing.
+typedef void (*petrel_sample_visitor_t)(void *context, const uint8_t *data, size_t len);
+
+typedef void (*petrel_filter_visitor_t)(void *context, const struct petrel_filter_t *filter);
+
+typedef struct petrel_writer_config_t {
+  struct petrel_qos_t qos;
+  // Unless this is empty, remote readers match only if their user data contains it.
+  struct petrel_bytes_t required_user_data;
+} petrel_writer_config_t;
+
+// A client writes requests and reads replies, and a server does the reverse. Both factories must
+// be of one participant.
+typedef struct petrel_service_config_t {
+  const petrel_publisher_t *publisher;
+  const petrel_subscriber_t *subscriber;
+  const petrel_topic_t *requests;
+  const petrel_topic_t *replies;
+  struct petrel_writer_config_t writer;
+  struct petrel_reader_config_t reader;
+} petrel_service_config_t;
+
 // What a member, or each of its elements, is.
 typedef uint32_t petrel_kind_t;
 
@@ -316,63 +373,6 @@ typedef struct petrel_type_info_t {
   bool is_keyed;
 } petrel_type_info_t;
 
-// A content filter in the DDS SQL subset. A null or empty expression is no filter.
-typedef struct petrel_filter_t {
-  const char *expression;
-  // The values of `%0`, `%1` and so on.
-  struct petrel_strings_t parameters;
-} petrel_filter_t;
-
-typedef struct petrel_reader_config_t {
-  struct petrel_qos_t qos;
-  // Unless this is empty, remote writers match only if their user data contains it.
-  struct petrel_bytes_t required_user_data;
-  // Drops the samples of the participant's own writers.
-  bool ignore_local;
-  struct petrel_filter_t filter;
-} petrel_reader_config_t;
-
-// Names a request, so that its reply finds the way back.
-typedef struct petrel_request_id_t {
-  // One of the client's endpoints. A Petrel client names its reader.
-  struct petrel_guid_t client;
-  int64_t sequence;
-} petrel_request_id_t;
-
-typedef struct petrel_sample_info_t {
-  struct petrel_guid_t writer;
-  // Counts the writer's samples, from 1.
-  int64_t sequence;
-  // Counts the samples that this reader has accepted, from 1.
-  uint64_t reception_sequence;
-  int64_t source_timestamp;
-  int64_t reception_timestamp;
-  // On a server's reader, the request's name. On a client's, the request that is answered.
-  struct petrel_request_id_t request;
-} petrel_sample_info_t;
-
-// Receives a serialized sample. The bytes may be another process's: copy them before parsing.
-typedef void (*petrel_sample_visitor_t)(void *context, const uint8_t *data, size_t len);
-
-typedef void (*petrel_filter_visitor_t)(void *context, const struct petrel_filter_t *filter);
-
-typedef struct petrel_writer_config_t {
-  struct petrel_qos_t qos;
-  // Unless this is empty, remote readers match only if their user data contains it.
-  struct petrel_bytes_t required_user_data;
-} petrel_writer_config_t;
-
-// A client writes requests and reads replies, and a server does the reverse. Both factories must
-// be of one participant.
-typedef struct petrel_service_config_t {
-  const petrel_publisher_t *publisher;
-  const petrel_subscriber_t *subscriber;
-  const petrel_topic_t *requests;
-  const petrel_topic_t *replies;
-  struct petrel_writer_config_t writer;
-  struct petrel_reader_config_t reader;
-} petrel_service_config_t;
-
 // One thing to wait for. Several entries may have the same condition.
 typedef struct petrel_wait_entry_t {
   // An entry with null is never ready.
@@ -421,6 +421,56 @@ typedef struct petrel_wait_entry_t {
 #define PETREL_RANGE_LOCALHOST 1
 
 #define PETREL_RANGE_OFF 2
+
+#define PETREL_BEST_EFFORT 0
+
+#define PETREL_RELIABLE 1
+
+#define PETREL_VOLATILE 0
+
+#define PETREL_TRANSIENT_LOCAL 1
+
+#define PETREL_TRANSIENT 2
+
+#define PETREL_PERSISTENT 3
+
+#define PETREL_KEEP_LAST 0
+
+#define PETREL_KEEP_ALL 1
+
+#define PETREL_AUTOMATIC 0
+
+#define PETREL_MANUAL_BY_PARTICIPANT 1
+
+#define PETREL_MANUAL_BY_TOPIC 2
+
+#define PETREL_SHARED 0
+
+#define PETREL_EXCLUSIVE 1
+
+#define PETREL_BY_RECEPTION 0
+
+#define PETREL_BY_SOURCE 1
+
+#define PETREL_POLICY_NONE 0
+
+#define PETREL_POLICY_DURABILITY 2
+
+#define PETREL_POLICY_PRESENTATION 3
+
+#define PETREL_POLICY_DEADLINE 4
+
+#define PETREL_POLICY_LATENCY_BUDGET 5
+
+#define PETREL_POLICY_OWNERSHIP 6
+
+#define PETREL_POLICY_LIVELINESS 8
+
+#define PETREL_POLICY_RELIABILITY 11
+
+#define PETREL_POLICY_DESTINATION_ORDER 12
+
+#define PETREL_POLICY_REPRESENTATION 23
 
 #define PETREL_KIND_BOOL 1
 
@@ -475,56 +525,6 @@ typedef struct petrel_wait_entry_t {
 
 // XCDR1 in this machine's byte order, as `rmw_fastrtps_cpp` does it.
 #define PETREL_KEY_NATIVE_XCDR1 1
-
-#define PETREL_BEST_EFFORT 0
-
-#define PETREL_RELIABLE 1
-
-#define PETREL_VOLATILE 0
-
-#define PETREL_TRANSIENT_LOCAL 1
-
-#define PETREL_TRANSIENT 2
-
-#define PETREL_PERSISTENT 3
-
-#define PETREL_KEEP_LAST 0
-
-#define PETREL_KEEP_ALL 1
-
-#define PETREL_AUTOMATIC 0
-
-#define PETREL_MANUAL_BY_PARTICIPANT 1
-
-#define PETREL_MANUAL_BY_TOPIC 2
-
-#define PETREL_SHARED 0
-
-#define PETREL_EXCLUSIVE 1
-
-#define PETREL_BY_RECEPTION 0
-
-#define PETREL_BY_SOURCE 1
-
-#define PETREL_POLICY_NONE 0
-
-#define PETREL_POLICY_DURABILITY 2
-
-#define PETREL_POLICY_PRESENTATION 3
-
-#define PETREL_POLICY_DEADLINE 4
-
-#define PETREL_POLICY_LATENCY_BUDGET 5
-
-#define PETREL_POLICY_OWNERSHIP 6
-
-#define PETREL_POLICY_LIVELINESS 8
-
-#define PETREL_POLICY_RELIABILITY 11
-
-#define PETREL_POLICY_DESTINATION_ORDER 12
-
-#define PETREL_POLICY_REPRESENTATION 23
 
 // The status of a guard. The wait that reports it clears it.
 #define PETREL_TRIGGERED 2147483648
@@ -616,42 +616,6 @@ enum petrel_result_t petrel_participant_locators(const petrel_participant_t *par
                                                  petrel_locator_visitor_t visitor,
                                                  void *context);
 
-// Compiles a type. The description, and the nested types that it names, need not outlive the call;
-// its containers' functions and contexts must outlive every use of the type.
-enum petrel_result_t petrel_type_new(const struct petrel_type_description_t *description,
-                                     struct petrel_type_t **out);
-
-// Gives up the handle. Whatever was made with the type keeps it.
-void petrel_type_delete(struct petrel_type_t *ty);
-
-enum petrel_result_t petrel_type_get_info(const struct petrel_type_t *ty,
-                                          struct petrel_type_info_t *info);
-
-// The exact bytes, header included, that `petrel_type_serialize` writes if it accepts `message`.
-enum petrel_result_t petrel_type_serialized_size(const struct petrel_type_t *ty,
-                                                 const void *message,
-                                                 size_t *size);
-
-// Writes `message` as CDR, with its header, into `capacity` bytes, and stores how many it used.
-enum petrel_result_t petrel_type_serialize(const struct petrel_type_t *ty,
-                                           const void *message,
-                                           uint8_t *buffer,
-                                           size_t capacity,
-                                           size_t *size);
-
-// Replaces every field of an initialised `message`. After a failure its values are unspecified,
-// but it can be destroyed or filled again.
-enum petrel_result_t petrel_type_deserialize(const struct petrel_type_t *ty,
-                                             const uint8_t *sample,
-                                             size_t size,
-                                             void *message);
-
-// Writes the 16 bytes that name the instance of a serialized sample; zeros if the type has no key.
-enum petrel_result_t petrel_type_key_hash(const struct petrel_type_t *ty,
-                                          const uint8_t *sample,
-                                          size_t size,
-                                          uint8_t *hash);
-
 // Reliable, volatile, keep-last 1.
 struct petrel_qos_t petrel_qos_default(void);
 
@@ -730,6 +694,42 @@ const petrel_endpoint_t *petrel_server_writer_endpoint(const petrel_server_t *se
 enum petrel_result_t petrel_server_reply(const petrel_server_t *server,
                                          const struct petrel_request_id_t *request,
                                          const void *reply);
+
+// Compiles a type. The description, and the nested types that it names, need not outlive the call;
+// its containers' functions and contexts must outlive every use of the type.
+enum petrel_result_t petrel_type_new(const struct petrel_type_description_t *description,
+                                     struct petrel_type_t **out);
+
+// Gives up the handle. Whatever was made with the type keeps it.
+void petrel_type_delete(struct petrel_type_t *ty);
+
+enum petrel_result_t petrel_type_get_info(const struct petrel_type_t *ty,
+                                          struct petrel_type_info_t *info);
+
+// The exact bytes, header included, that `petrel_type_serialize` writes if it accepts `message`.
+enum petrel_result_t petrel_type_serialized_size(const struct petrel_type_t *ty,
+                                                 const void *message,
+                                                 size_t *size);
+
+// Writes `message` as CDR, with its header, into `capacity` bytes, and stores how many it used.
+enum petrel_result_t petrel_type_serialize(const struct petrel_type_t *ty,
+                                           const void *message,
+                                           uint8_t *buffer,
+                                           size_t capacity,
+                                           size_t *size);
+
+// Replaces every field of an initialised `message`. After a failure its values are unspecified,
+// but it can be destroyed or filled again.
+enum petrel_result_t petrel_type_deserialize(const struct petrel_type_t *ty,
+                                             const uint8_t *sample,
+                                             size_t size,
+                                             void *message);
+
+// Writes the 16 bytes that name the instance of a serialized sample; zeros if the type has no key.
+enum petrel_result_t petrel_type_key_hash(const struct petrel_type_t *ty,
+                                          const uint8_t *sample,
+                                          size_t size,
+                                          uint8_t *hash);
 
 enum petrel_result_t petrel_guard_new(petrel_guard_t **out);
 

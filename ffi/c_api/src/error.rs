@@ -1,5 +1,6 @@
 //! Numbered results, the last error's message, and the boundary that no panic crosses.
 
+use petrel_dds::{ConfigError, Error, SettingError, WriteError};
 use std::cell::Cell;
 use std::ffi::c_char;
 use std::fmt::Display;
@@ -34,6 +35,8 @@ pub enum petrel_result_t {
     PETREL_SYSTEM_ERROR = 21,
     /// A bug in Petrel.
     PETREL_PANIC = 22,
+    /// The handle belongs to the process that this one was forked from.
+    PETREL_FORKED = 23,
 }
 
 pub use petrel_result_t::*;
@@ -81,6 +84,39 @@ impl Failure {
     #[cold]
     pub(crate) fn null(name: &str) -> Self {
         Self::new(PETREL_NULL_ARGUMENT, format_args!("{name} is null"))
+    }
+}
+
+impl From<Error> for Failure {
+    #[cold]
+    fn from(error: Error) -> Self {
+        let code = match &error {
+            Error::Setting(_) => PETREL_INVALID_SETTING,
+            Error::Start(start) if start.is_bad_config() => PETREL_INVALID_ARGUMENT,
+            Error::Start(_) | Error::Wait(_) => PETREL_SYSTEM_ERROR,
+            Error::Config(ConfigError::Qos(_)) => PETREL_INCONSISTENT_QOS,
+            Error::Config(ConfigError::Filter(_)) => PETREL_INVALID_FILTER,
+            Error::Config(ConfigError::Limit(_))
+            | Error::Write(WriteError::TooLarge(_) | WriteError::TooManyInstances) => {
+                PETREL_LIMIT_REACHED
+            }
+            Error::Write(WriteError::Full) => PETREL_HISTORY_FULL,
+            Error::Write(WriteError::Malformed) | Error::Message(_) => PETREL_INVALID_SAMPLE,
+            Error::Invalid(_) => PETREL_INVALID_ARGUMENT,
+            Error::Unsupported(_) => PETREL_UNSUPPORTED,
+            Error::OutOfMemory | Error::Write(WriteError::OutOfMemory) => PETREL_OUT_OF_MEMORY,
+            Error::Closed
+            | Error::Config(ConfigError::Closed)
+            | Error::Write(WriteError::Closed) => PETREL_CLOSED,
+            Error::Forked => PETREL_FORKED,
+        };
+        Self::new(code, error)
+    }
+}
+
+impl From<SettingError> for Failure {
+    fn from(error: SettingError) -> Self {
+        Error::from(error).into()
     }
 }
 

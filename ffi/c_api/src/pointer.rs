@@ -66,3 +66,10 @@ pub(crate) unsafe fn delete<T>(handle: *mut T) {
         Ok(())
     });
 }
+
+/// A handle borrowed from `owner`, or null if that is.
+#[inline]
+pub(crate) unsafe fn part<T, P>(owner: *const T, get: impl FnOnce(&T) -> &P) -> *const P {
+    // SAFETY: the pointer is null or valid.
+    unsafe { owner.as_ref() }.map_or(std::ptr::null(), |owner| get(owner))
+}

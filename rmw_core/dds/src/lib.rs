@@ -1,6 +1,59 @@
 //! The Rust API of the Petrel DDS.
+//!
+//! A [`Participant`] joins a domain. Its [`Publisher`]s and [`Subscriber`]s make a [`Writer`] or a
+//! [`Reader`] for a [`Topic`], and a pair of topics serves a [`Client`] or a [`Server`]. Each takes
+//! its whole configuration at construction, and ends when it is dropped, in any order.
+//!
+//! ```no_run
+//! use petrel_dds::{GroupConfig, Participant, ParticipantConfig, Qos, Status, Topic};
+//!
+//! let participant = Participant::new(ParticipantConfig::from_environment()?)?;
+//! let topic = Topic::untyped("temperature", "Celsius")?;
+//! let group = GroupConfig::default();
+//! let reader = participant.subscriber(group.clone()).reader(&topic, Qos::default().into())?;
+//! let writer = participant.publisher(group).writer(&topic, Qos::default().into())?;
+//!
+//! // The header of little-endian CDR, then a 32-bit number.
+//! writer.write(&[0, 1, 0, 0, 21, 0, 0, 0])?;
+//! reader.endpoint().condition().wait_for(Status::DataAvailable, None)?;
+//! while let Some(sample) = reader.take()? {
+//!     println!("{:?} from {}", sample.payload.view().to_vec(), sample.info.writer);
+//! }
+//! # Ok::<(), petrel_dds::Error>(())
+//! ```
 
+mod endpoint;
+mod error;
+mod group;
+mod guard;
+mod loans;
+mod participant;
+mod reader;
 mod runtime;
+mod service;
+mod settings;
+mod topic;
 mod wait;
+mod writer;
 
-pub use runtime::{DiscoveryRange, Drive, Hooks, RuntimeConfig, StartError};
+pub use endpoint::{require_user_data, Endpoint};
+pub use error::{Error, Result};
+pub use group::{GroupConfig, Publisher, Subscriber};
+pub use guard::Guard;
+pub use participant::Participant;
+pub use reader::{Reader, ReaderConfig};
+pub use runtime::{DiscoveryRange, Drive, Hooks, RuntimeConfig as ParticipantConfig, StartError};
+pub use service::{Client, Server, ServiceConfig};
+pub use settings::{log_level, SettingError};
+pub use topic::{Topic, TopicConfig};
+pub use wait::{Condition, Listener, WaitEntry, WaitError, WaitSet, TRIGGERED};
+pub use writer::{Loan, Writer, WriterConfig};
+
+pub use petrel_buffer::{Payload, View};
+pub use petrel_rtps::{
+    ChangeKind, ConfigError, ContentFilter, Counts, DestinationOrder, DiscoveryEvent, Durability,
+    EndpointData, EntityId, Guid, GuidPrefix, History, InstanceState, KeyHash, Liveliness, Locator,
+    Locators, Ownership, ParticipantData, Policy, Protocol, Qos, Reliability, Representation,
+    RequestId, ResourceLimits, Sample, SampleInfo, SequenceNumber, Status, Timestamp, Traffic,
+    VendorId, Veto, Via, WriteError, WriteOptions, INFINITE,
+};

@@ -1,0 +1,150 @@
+//! Readers.
+
+use crate::endpoint::Side;
+use crate::loans::message_in;
+use crate::{Condition, Endpoint, Error, Participant, Result, Topic};
+use petrel_buffer::HEADER_LEN;
+use petrel_cdr::Fault;
+use petrel_rtps::{ChangeKind, ContentFilter, History, Qos, Sample, SampleInfo, Status, Veto};
+use std::ffi::c_void;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::Arc;
+
+#[derive(Clone, Default)]
+pub struct ReaderConfig {
+    pub qos: Qos,
+    /// Remote writers for which this returns true are passed over in silence.
+    pub veto: Option<Veto>,
+    /// Drops the samples of the participant's own writers.
+    pub ignore_local: bool,
+    /// Needs a topic with a plan.
+    pub filter: Option<ContentFilter>,
+}
+
+impl From<Qos> for ReaderConfig {
+    fn from(qos: Qos) -> Self {
+        Self { qos, ..Self::default() }
+    }
+}
+
+/// Receives the samples of one topic. No call waits: wait for [`Status::DataAvailable`] on the
+/// endpoint's condition.
+pub struct Reader {
+    protocol: Arc<petrel_rtps::Reader>,
+    has_logged_malformed: AtomicBool,
+    endpoint: Endpoint,
+}
+
+impl Reader {
+    pub(crate) fn new(
+        participant: &Participant,
+        topic: &Topic,
+        protocol: Arc<petrel_rtps::Reader>,
+        condition: Arc<Condition>,
+    ) -> Self {
+        let endpoint = Endpoint::new(participant, topic, Side::Reader(protocol.clone()), condition);
+        Self { protocol, has_logged_malformed: AtomicBool::new(false), endpoint }
+    }
+
+    #[inline]
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    /// The next sample that has data, serialized. Those before it that only dispose or unregister
+    /// an instance are discarded; [`Reader::select`] gives them.
+    #[inline]
+    pub fn take(&self) -> Result<Option<Sample>> {
+        self.endpoint.participant.check_process()?;
+        // Leaving a keep-all reader's backlog with its writers is what holds them back.
+        let has_backlog = self.endpoint.qos().history == History::KeepAll
+            && self.endpoint.condition().raised() & Status::DataAvailable.mask() != 0;
+        if has_backlog {
+            if let Some(sample) = self.next_with_data() {
+                return Ok(Some(sample));
+            }
+        }
+        self.endpoint.participant.runtime.catch_up();
+        Ok(self.next_with_data())
+    }
+
+    /// Up to `max` samples of any kind that `wanted` accepts. Unless `take`, they stay in the
+    /// reader, marked as read. `wanted` must not use the reader.
+    pub fn select(
+        &self,
+        take: bool,
+        max: usize,
+        wanted: impl FnMut(&Sample) -> bool,
+    ) -> Result<Vec<Sample>> {
+        self.endpoint.participant.check_process()?;
+        self.endpoint.participant.runtime.catch_up();
+        Ok(self.protocol.select(take, max, wanted))
+    }
+
+    /// As [`Reader::take`], into a native message. A sample that fails to decode is counted and
+    /// skipped, and may leave other valid values in the message.
+    ///
+    /// # Safety
+    /// `message` must be valid for the topic's plan, as for [`petrel_cdr::Plan::deserialize`].
+    #[inline]
+    pub unsafe fn take_native(&self, message: *mut c_void) -> Result<Option<SampleInfo>> {
+        let plan = self.endpoint.topic().plan()?;
+        while let Some(sample) = self.take()? {
+            // SAFETY: the caller vouches for the message.
+            match unsafe { plan.deserialize(sample.payload.view(), message) } {
+                Ok(()) => return Ok(Some(sample.info)),
+                Err(error) if error.fault() == Fault::OutOfMemory => return Err(error.into()),
+                Err(error) => self.note_malformed(&sample.info, &error),
+            }
+        }
+        Ok(None)
+    }
+
+    /// As [`Reader::take_native`], into a private, writable message that is valid until it is
+    /// returned or the reader is dropped. See [`Topic::can_loan`].
+    pub fn take_loan(&self) -> Result<Option<(NonNull<c_void>, SampleInfo)>> {
+        let participant = &self.endpoint.participant;
+        participant.check_process()?;
+        let len = HEADER_LEN + self.endpoint.topic().plain_plan()?.native_size();
+        let mut payload = participant.runtime.heap().take(len).ok_or(Error::OutOfMemory)?;
+        // SAFETY: a plain message has no containers, so any aligned bytes of its size will do.
+        let info = unsafe { self.take_native(message_in(&mut payload).as_ptr()) }?;
+        Ok(info.map(|info| (self.endpoint.loans.lend(payload), info)))
+    }
+
+    pub fn return_loan(&self, message: *mut c_void) -> Result {
+        self.endpoint.participant.check_process()?;
+        self.endpoint.loans.recall(message).map(drop)
+    }
+
+    /// Replaces the content filter. After a failure the old one stays.
+    pub fn set_filter(&self, filter: Option<ContentFilter>) -> Result {
+        Ok(self.endpoint.participant.protocol()?.set_filter(&self.protocol, filter)?)
+    }
+
+    pub fn filter(&self) -> Result<Option<ContentFilter>> {
+        self.endpoint.participant.check_process()?;
+        Ok(self.protocol.data().filter.clone())
+    }
+
+    #[inline]
+    fn next_with_data(&self) -> Option<Sample> {
+        std::iter::from_fn(|| self.protocol.take())
+            .find(|sample| sample.info.kind == ChangeKind::Write)
+    }
+
+    #[cold]
+    fn note_malformed(&self, info: &SampleInfo, error: &petrel_cdr::Error) {
+        self.protocol.note_malformed();
+        if !self.has_logged_malformed.swap(true, Ordering::Relaxed) {
+            let topic = self.endpoint.topic();
+            log::warn!(
+                "topic {:?}: dropping samples that are not a valid {}, first from writer {}: {error}",
+                topic.name(),
+                topic.type_name(),
+                info.writer
+            );
+        }
+    }
+}

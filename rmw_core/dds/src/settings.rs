@@ -1,0 +1,199 @@
+//! The environment variables. Case and surrounding white space do not matter, and a blank value
+//! counts as unset.
+
+use crate::{DiscoveryRange, ParticipantConfig};
+use log::LevelFilter;
+use std::ffi::OsString;
+
+/// An environment variable has a value that means nothing.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{variable} is {value:?}, but it accepts {accepts}")]
+pub struct SettingError {
+    pub variable: &'static str,
+    pub value: String,
+    pub accepts: String,
+}
+
+type Result<T> = std::result::Result<T, SettingError>;
+
+const SWITCH: [(&str, bool); 8] = [
+    ("on", true),
+    ("off", false),
+    ("1", true),
+    ("0", false),
+    ("true", true),
+    ("false", false),
+    ("yes", true),
+    ("no", false),
+];
+
+const LEVELS: [(&str, LevelFilter); 5] = [
+    ("off", LevelFilter::Off),
+    ("error", LevelFilter::Error),
+    ("warn", LevelFilter::Warn),
+    ("info", LevelFilter::Info),
+    ("debug", LevelFilter::Debug),
+];
+
+const RANGES: [(&str, DiscoveryRange); 4] = [
+    ("OFF", DiscoveryRange::Off),
+    ("LOCALHOST", DiscoveryRange::Localhost),
+    ("SUBNET", DiscoveryRange::Subnet),
+    ("SYSTEM_DEFAULT", DiscoveryRange::Subnet),
+];
+
+struct Variables<'a>(&'a dyn Fn(&str) -> Option<OsString>);
+
+const PROCESS: Variables = Variables(&|name| std::env::var_os(name));
+
+impl Variables<'_> {
+    fn parse<T>(
+        &self,
+        variable: &'static str,
+        accepts: &str,
+        parse: impl FnOnce(&str) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let raw = (self.0)(variable).unwrap_or_default();
+        let parsed = match raw.to_str().map(str::trim) {
+            Some("") => return Ok(None),
+            text => text.and_then(parse),
+        };
+        let value = raw.to_string_lossy().into_owned();
+        parsed.map(Some).ok_or_else(|| SettingError { variable, value, accepts: accepts.into() })
+    }
+
+    fn choice<T: Copy>(&self, variable: &'static str, choices: &[(&str, T)]) -> Result<Option<T>> {
+        let names: Vec<_> = choices.iter().map(|choice| choice.0).collect();
+        self.parse(variable, &format!("one of: {}", names.join(", ")), |text| {
+            choices.iter().find(|choice| choice.0.eq_ignore_ascii_case(text)).map(|choice| choice.1)
+        })
+    }
+
+    fn list(&self, variable: &'static str) -> Result<Option<Vec<String>>> {
+        self.parse(
+            variable,
+            "names and addresses, with semicolons or commas between them",
+            |text| {
+                let items = text.split(|c: char| c == ';' || c == ',' || c.is_whitespace());
+                Some(items.filter(|item| !item.is_empty()).map(str::to_owned).collect())
+            },
+        )
+    }
+
+    fn apply_petrel(&self, config: ParticipantConfig) -> Result<ParticipantConfig> {
+        let dialects = [("standard", false), ("cyclone", true)];
+        let shared_memory = self.choice("PETREL_SHARED_MEMORY", &SWITCH)?;
+        let dialect = self.choice("PETREL_CONNEXT_DIALECT", &dialects)?;
+        Ok(ParticipantConfig {
+            interfaces: self.list("PETREL_INTERFACES")?.unwrap_or(config.interfaces),
+            shared_memory: shared_memory.unwrap_or(config.shared_memory),
+            connext_speaks_cyclone: dialect.unwrap_or(config.connext_speaks_cyclone),
+            ..config
+        })
+    }
+
+    fn apply_ros(&self, config: ParticipantConfig) -> Result<ParticipantConfig> {
+        let domain = self.parse("ROS_DOMAIN_ID", "a whole number from 0 to 232", |text| {
+            text.parse().ok().filter(|domain| *domain <= 232)
+        })?;
+        // As in rcl, ROS_LOCALHOST_ONLY wins over the two newer variables.
+        let (range, static_peers) = if self.choice("ROS_LOCALHOST_ONLY", &SWITCH)? == Some(true) {
+            (DiscoveryRange::Localhost, Vec::new())
+        } else {
+            (
+                self.choice("ROS_AUTOMATIC_DISCOVERY_RANGE", &RANGES)?.unwrap_or(config.range),
+                self.list("ROS_STATIC_PEERS")?.unwrap_or(config.static_peers),
+            )
+        };
+        let domain = domain.unwrap_or(config.domain);
+        Ok(ParticipantConfig { domain, range, static_peers, ..config })
+    }
+}
+
+impl ParticipantConfig {
+    /// The defaults, as the `PETREL_*` and `ROS_*` variables change them.
+    pub fn from_environment() -> Result<Self> {
+        Self::default().with_petrel_variables()?.with_ros_variables()
+    }
+
+    /// Applies `PETREL_INTERFACES`, `PETREL_SHARED_MEMORY` and `PETREL_CONNEXT_DIALECT`.
+    pub fn with_petrel_variables(self) -> Result<Self> {
+        PROCESS.apply_petrel(self)
+    }
+
+    /// Applies `ROS_DOMAIN_ID`, `ROS_AUTOMATIC_DISCOVERY_RANGE`, `ROS_STATIC_PEERS` and
+    /// `ROS_LOCALHOST_ONLY`, for a program that has no ROS to read them.
+    pub fn with_ros_variables(self) -> Result<Self> {
+        PROCESS.apply_ros(self)
+    }
+}
+
+/// The level that `PETREL_LOG` asks for. Petrel logs through the `log` crate, and leaves installing
+/// a logger to the program.
+pub fn log_level() -> Result<Option<LevelFilter>> {
+    PROCESS.choice("PETREL_LOG", &LEVELS)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::os::unix::ffi::OsStringExt;
+
+    fn read(pairs: &[(&str, &[u8])]) -> Result<ParticipantConfig> {
+        let lookup = |name: &str| {
+            pairs.iter().find(|pair| pair.0 == name).map(|pair| OsString::from_vec(pair.1.into()))
+        };
+        let variables = Variables(&lookup);
+        variables.apply_ros(variables.apply_petrel(ParticipantConfig::default())?)
+    }
+
+    #[test]
+    fn values_work_as_people_type_them() {
+        let config = read(&[
+            ("PETREL_INTERFACES", b" eth0, wlan0;10.0.0.2 \r"),
+            ("PETREL_SHARED_MEMORY", b"Off\r\n"),
+            ("PETREL_CONNEXT_DIALECT", b" CYCLONE"),
+            ("ROS_DOMAIN_ID", b" 42\r"),
+            ("ROS_AUTOMATIC_DISCOVERY_RANGE", b"localhost "),
+            ("ROS_STATIC_PEERS", b"arm.local; 10.0.0.3:7410;"),
+        ])
+        .unwrap();
+        assert_eq!(config.interfaces, ["eth0", "wlan0", "10.0.0.2"]);
+        assert!(!config.shared_memory && config.connext_speaks_cyclone);
+        assert_eq!((config.domain, config.range), (42, DiscoveryRange::Localhost));
+        assert_eq!(config.static_peers, ["arm.local", "10.0.0.3:7410"]);
+    }
+
+    #[test]
+    fn a_blank_value_leaves_the_default() {
+        let config = read(&[("PETREL_SHARED_MEMORY", b" \r"), ("ROS_DOMAIN_ID", b"")]).unwrap();
+        assert_eq!((config.shared_memory, config.domain), (true, 0));
+    }
+
+    #[test]
+    fn localhost_only_wins_when_it_is_on() {
+        let with = |only: &'static [u8]| {
+            let config = read(&[
+                ("ROS_LOCALHOST_ONLY", only),
+                ("ROS_AUTOMATIC_DISCOVERY_RANGE", b"SUBNET"),
+                ("ROS_STATIC_PEERS", b"arm"),
+            ]);
+            config.map(|config| (config.range, config.static_peers.len()))
+        };
+        assert_eq!(with(b"1"), Ok((DiscoveryRange::Localhost, 0)));
+        assert_eq!(with(b"0"), Ok((DiscoveryRange::Subnet, 1)));
+    }
+
+    #[test]
+    fn a_bad_value_names_its_variable_and_what_that_accepts() {
+        let message = |name, value| read(&[(name, value)]).err().unwrap().to_string();
+        assert_eq!(
+            message("PETREL_CONNEXT_DIALECT", &b"fast\x1b"[..]),
+            r#"PETREL_CONNEXT_DIALECT is "fast\u{1b}", but it accepts one of: standard, cyclone"#
+        );
+        for value in [&b"233"[..], b"-1", b"4 2"] {
+            assert!(message("ROS_DOMAIN_ID", value).ends_with("a whole number from 0 to 232"));
+        }
+        assert!(message("PETREL_INTERFACES", b"eth\xff").starts_with("PETREL_INTERFACES is"));
+    }
+}

@@ -1,0 +1,203 @@
+//! Writers.
+
+use crate::endpoint::Side;
+use crate::{Condition, Endpoint, Error, Participant, Result, Topic};
+use petrel_buffer::{Payload, HEADER_LEN};
+use petrel_cdr::Plan;
+use petrel_rtps::{
+    ChangeKind, Qos, SequenceNumber, Status, Veto, WriteError, WriteOptions, INFINITE,
+};
+use std::ffi::c_void;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+#[derive(Clone, Default)]
+pub struct WriterConfig {
+    pub qos: Qos,
+    /// Remote readers for which this returns true are passed over in silence.
+    pub veto: Option<Veto>,
+}
+
+impl From<Qos> for WriterConfig {
+    fn from(qos: Qos) -> Self {
+        Self { qos, veto: None }
+    }
+}
+
+/// Memory for one native message, valid until it is written or returned, or its writer is dropped.
+#[derive(Debug)]
+pub struct Loan {
+    pub message: NonNull<c_void>,
+    /// If true the memory is zero, and the message needs initialising. Otherwise it holds a message
+    /// that this writer lent before.
+    pub is_fresh: bool,
+}
+
+/// Publishes the samples of one topic, on the caller's thread.
+///
+/// Only a keep-all writer ever waits: for room, up to its `max_blocking_time`, after which it gives
+/// [`WriteError::Full`]. Dropping a writer returns at once, and its unacknowledged samples are still
+/// delivered for a moment.
+pub struct Writer {
+    protocol: Arc<petrel_rtps::Writer>,
+    /// Marks the memory that this writer has lent.
+    loan_tag: u64,
+    endpoint: Endpoint,
+}
+
+impl Writer {
+    pub(crate) fn new(
+        participant: &Participant,
+        topic: &Topic,
+        protocol: Arc<petrel_rtps::Writer>,
+        condition: Arc<Condition>,
+    ) -> Self {
+        static NEXT_TAG: AtomicU64 = AtomicU64::new(1);
+        Self {
+            endpoint: Endpoint::new(participant, topic, Side::Writer(protocol.clone()), condition),
+            loan_tag: NEXT_TAG.fetch_add(1, Ordering::Relaxed),
+            protocol,
+        }
+    }
+
+    #[inline]
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    /// Writes a serialized sample: the encapsulation header, then the body.
+    pub fn write(&self, sample: &[u8]) -> Result {
+        self.write_with(sample, WriteOptions::default())
+    }
+
+    /// As [`Writer::write`], with a timestamp, a key hash or another kind of change.
+    pub fn write_with(&self, sample: &[u8], options: WriteOptions) -> Result {
+        // Only the protocol can tell whether a key is readable.
+        let is_sound = sample.len() >= HEADER_LEN && !self.endpoint.topic().is_keyed();
+        if is_sound && !self.needs_bytes(&options)? {
+            return self.skip();
+        }
+        self.send(&self.copy(sample)?, options)
+    }
+
+    /// Serializes a message once, into the memory that its readers get.
+    ///
+    /// # Safety
+    /// `message` must be valid for the topic's plan, as for [`Plan::serialize`].
+    #[inline]
+    pub unsafe fn write_native(&self, message: *const c_void, options: WriteOptions) -> Result {
+        if !self.needs_bytes(&options)? {
+            // SAFETY: the caller vouches for the message.
+            unsafe { self.endpoint.topic().plan()?.validate(message) }?;
+            return self.skip();
+        }
+        // SAFETY: the caller vouches for the message.
+        self.send(&unsafe { self.serialize(message) }?, options)
+    }
+
+    /// Lends memory for a message that is then written without a copy. See [`Topic::can_loan`].
+    pub fn loan(&self) -> Result<Loan> {
+        let plan = self.endpoint.topic().plain_plan()?;
+        let mut payload = self.running()?.allocate(HEADER_LEN + plan.native_size())?;
+        let is_fresh = !payload.retag(self.loan_tag);
+        if is_fresh {
+            // Padding is sent too, and must not carry what the block held for another topic.
+            payload.fill(0);
+            payload[..HEADER_LEN].copy_from_slice(&Plan::HEADER);
+        }
+        Ok(Loan { message: self.endpoint.loans.lend(payload), is_fresh })
+    }
+
+    /// Writes a lent message. The loan ends even if that fails.
+    pub fn write_loan(&self, message: *mut c_void, options: WriteOptions) -> Result {
+        self.endpoint.participant.check_process()?;
+        let mut payload = self.endpoint.loans.recall(message)?;
+        if let Some(len) = self.endpoint.topic().plan()?.fixed_size() {
+            payload.truncate(len);
+        }
+        self.send(&payload.freeze(), options)
+    }
+
+    /// Ends a loan without writing it.
+    pub fn return_loan(&self, message: *mut c_void) -> Result {
+        self.endpoint.participant.check_process()?;
+        self.endpoint.loans.recall(message).map(drop)
+    }
+
+    pub fn assert_liveliness(&self) -> Result {
+        self.running().map(|protocol| protocol.assert_liveliness())
+    }
+
+    /// Waits until the reliable readers have all that was written. False if `timeout` came first.
+    pub fn wait_for_acknowledgments(&self, timeout: Duration) -> Result<bool> {
+        Ok(self.running()?.request_acknowledgment() || self.wait(Status::Acknowledged, timeout)?)
+    }
+
+    pub(crate) fn copy(&self, sample: &[u8]) -> Result<Payload> {
+        let mut payload = self.running()?.allocate(sample.len())?;
+        payload.copy_from_slice(sample);
+        Ok(payload.freeze())
+    }
+
+    /// # Safety
+    /// As for [`Writer::write_native`].
+    #[inline]
+    pub(crate) unsafe fn serialize(&self, message: *const c_void) -> Result<Payload> {
+        let plan = self.endpoint.topic().plan()?;
+        // SAFETY: the caller vouches for the message.
+        unsafe {
+            let mut payload = self.running()?.allocate(plan.serialized_size(message))?;
+            plan.serialize(message, &mut payload)?;
+            Ok(payload.freeze())
+        }
+    }
+
+    /// Repeats `attempt` while the history is full, for at most `max_blocking_time`.
+    #[inline]
+    pub(crate) fn with_room(
+        &self,
+        attempt: impl Fn() -> std::result::Result<SequenceNumber, WriteError>,
+    ) -> Result<SequenceNumber> {
+        let mut blocked_since = None;
+        loop {
+            match attempt() {
+                Err(WriteError::Full) => {}
+                outcome => return Ok(outcome?),
+            }
+            let blocked = blocked_since.get_or_insert_with(Instant::now).elapsed();
+            let left = match self.endpoint.qos().max_blocking_time {
+                INFINITE => INFINITE,
+                limit => limit.saturating_sub(blocked),
+            };
+            if left.is_zero() || !self.wait(Status::Writable, left)? {
+                return Err(Error::Write(WriteError::Full));
+            }
+        }
+    }
+
+    #[inline]
+    fn send(&self, payload: &Payload, options: WriteOptions) -> Result {
+        self.with_room(|| self.protocol.write(payload, options)).map(drop)
+    }
+
+    #[inline]
+    fn needs_bytes(&self, options: &WriteOptions) -> Result<bool> {
+        Ok(self.running()?.has_audience() || options.kind != ChangeKind::Write)
+    }
+
+    fn skip(&self) -> Result {
+        self.protocol.skip();
+        Ok(())
+    }
+
+    fn wait(&self, status: Status, timeout: Duration) -> Result<bool> {
+        Ok(self.endpoint.condition().wait_for(status, (timeout != INFINITE).then_some(timeout))?)
+    }
+
+    #[inline]
+    fn running(&self) -> Result<&petrel_rtps::Writer> {
+        self.endpoint.participant.protocol().map(|_| &*self.protocol)
+    }
+}

@@ -1,0 +1,61 @@
+use crate::fixture::*;
+use petrel_dds::*;
+use petrel_transport::isolated;
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+// SAFETY: the system allocator does the work.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[test]
+fn write_wait_take_and_loans_allocate_nothing_once_warm() {
+    isolated!();
+    let (home, topic) = (participant(), readings(false));
+    let writer = writer(&home, &topic, Qos::default());
+    let readers = [home, participant()]
+        .map(|participant| (reader(&participant, &topic, Qos::default()), participant.wait_set()));
+    await_matches(writer.endpoint(), 2);
+    let receive = |take: &dyn Fn(&Reader)| {
+        for (reader, wait_set) in &readers {
+            let condition = Some(reader.endpoint().condition());
+            let entry = WaitEntry { condition, mask: Status::DataAvailable.mask(), ready: 0 };
+            assert_eq!(wait_set.wait(&mut [entry], Some(PATIENCE)).unwrap(), 1);
+            take(reader);
+        }
+    };
+    let allocations_in_a_batch = || {
+        let before = ALLOCATIONS.get();
+        for id in 0..500 {
+            write(&writer, id).unwrap();
+            receive(&|reader| assert_eq!(try_take(reader).unwrap().0, id));
+            let loan = writer.loan().unwrap();
+            writer.write_loan(loan.message.as_ptr(), WriteOptions::default()).unwrap();
+            receive(&|reader| {
+                reader.return_loan(reader.take_loan().unwrap().unwrap().0.as_ptr()).unwrap();
+            });
+        }
+        ALLOCATIONS.get() - before
+    };
+    assert!(allocations_in_a_batch() > 0, "the count works");
+    // Discovery may still be finishing on this thread, so warming up can take a few batches.
+    let batches: Vec<_> = (0..5).map(|_| allocations_in_a_batch()).collect();
+    assert!(batches.contains(&0), "{batches:?}");
+}

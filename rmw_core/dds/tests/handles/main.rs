@@ -1,0 +1,8 @@
+//! The handles, between participants of one process. Each test has its own network namespace.
+
+mod allocation;
+mod fixture;
+mod lifetime;
+mod loans;
+mod services;
+mod topics;
