@@ -33,6 +33,7 @@ pub(crate) struct Context {
     pub asserted: SharedMoment,
     pub connext_speaks_cyclone: bool,
     counters: Mutex<(Counters, Vec<&'static str>)>,
+    warnings: Mutex<Vec<String>>,
 }
 
 impl Context {
@@ -51,6 +52,7 @@ impl Context {
             asserted: SharedMoment::default(),
             connext_speaks_cyclone: config.connext_speaks_cyclone,
             counters: Mutex::default(),
+            warnings: Mutex::default(),
         }
     }
 
@@ -71,15 +73,32 @@ impl Context {
     #[cold]
     pub fn note_malformed(&self, what: &'static str) {
         if self.count(what, |counters| &mut counters.malformed) {
-            log::warn!("dropped a malformed {what}; any more are only counted");
+            self.warn(format!("dropped a malformed {what}; any more are only counted"));
         }
     }
 
     #[cold]
     pub fn note_limit(&self, what: &'static str) {
         if self.count(what, |counters| &mut counters.refused_by_limit) {
-            log::warn!("refused input past the limit on {what}; any more is only counted");
+            self.warn(format!("refused input past the limit on {what}; any more is only counted"));
         }
+    }
+
+    /// Has the driver's thread log a message. A logger may publish, or wait for a thread that does,
+    /// so it must not be called under any lock of ours.
+    #[cold]
+    pub fn warn(&self, message: String) {
+        const MAX_WAITING: usize = 256;
+        let mut warnings = self.warnings.lock();
+        if warnings.len() < MAX_WAITING {
+            warnings.push(message);
+        }
+        self.timers.hurry(&*self.environment);
+    }
+
+    pub fn log_warnings(&self) {
+        let warnings = std::mem::take(&mut *self.warnings.lock());
+        warnings.iter().for_each(|message| log::warn!("{message}"));
     }
 
     /// Answers whether this is the first of its kind.

@@ -237,6 +237,7 @@ impl Participant {
     /// Call when the deadline given to [`Environment::wake_at`] has come.
     pub fn handle_timers(&self) {
         self.context.timers.run(&mut self.context.turn(), &*self.context.environment);
+        self.context.log_warnings();
     }
 
     /// Call after any change of interfaces: all paths are opened again.
@@ -285,6 +286,7 @@ impl Participant {
     /// Says farewell, and lets go of every peer, path and link.
     pub fn close(&self) {
         self.discover(Discovery::close);
+        self.context.log_warnings();
     }
 }
 

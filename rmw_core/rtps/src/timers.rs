@@ -58,6 +58,14 @@ impl Timers {
         }
     }
 
+    /// Has the driver run the timers at once, unless it is doing so.
+    pub fn hurry(&self, environment: &dyn Environment) {
+        let mut schedule = self.0.lock();
+        if std::mem::take(&mut schedule.earliest) != Moment(0) {
+            environment.wake_at(Moment(1));
+        }
+    }
+
     pub fn run(&self, turn: &mut Turn, environment: &dyn Environment) {
         let mut schedule = self.0.lock();
         let mut ringing = std::mem::take(&mut schedule.ringing);

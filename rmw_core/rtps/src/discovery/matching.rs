@@ -19,28 +19,33 @@ enum Verdict {
     Refuse(Option<Policy>),
 }
 
-fn judge(writer: &EndpointData, reader: &EndpointData, is_vetoed: bool) -> Verdict {
+fn judge(
+    context: &Context,
+    writer: &EndpointData,
+    reader: &EndpointData,
+    is_vetoed: bool,
+) -> Verdict {
     if is_vetoed || !writer.qos.shares_partition(&reader.qos) {
         return Verdict::Apart;
     }
     let (topic, from, to) = (&writer.topic, writer.guid, reader.guid);
     let kind = |data: &EndpointData| if data.guid.entity.is_keyed() { "keyed " } else { "" };
     if writer.type_name != reader.type_name || kind(writer) != kind(reader) {
-        log::warn!(
+        context.warn(format!(
             "topic {topic:?}: writer {from} has {}type {:?}, but reader {to} has {}type {:?}",
             kind(writer),
             writer.type_name,
             kind(reader),
             reader.type_name,
-        );
+        ));
         return Verdict::Refuse(None);
     }
     let Some(policy) = writer.qos.conflicts(&reader.qos).next() else { return Verdict::Match };
-    log::warn!(
+    context.warn(format!(
         "topic {topic:?}: writer {from} offers {policy:?} {}, but reader {to} requests {}",
         writer.qos.describe(policy),
         reader.qos.describe(policy),
-    );
+    ));
     Verdict::Refuse(Some(policy))
 }
 
@@ -48,9 +53,9 @@ fn is_vetoed(veto: &Option<Veto>, remote: &EndpointData) -> bool {
     veto.as_ref().is_some_and(|veto| veto(remote))
 }
 
-fn pair_locally(writer: &Arc<Writer>, reader: &Arc<Reader>, turn: &mut Turn) {
+fn pair_locally(context: &Context, writer: &Arc<Writer>, reader: &Arc<Reader>, turn: &mut Turn) {
     let (offer, request) = (writer.data(), reader.data());
-    match judge(&offer, &request, false) {
+    match judge(context, &offer, &request, false) {
         Verdict::Match => {
             // The reader first, as the writer starts with its history.
             reader.add_writer(&offer, Place::Here(Arc::downgrade(writer)), turn);
@@ -91,9 +96,10 @@ impl Discovery {
 
     pub(super) fn match_writer(&mut self, writer: &Arc<Writer>, turn: &mut Turn) {
         let data = writer.data();
+        let context = self.context.clone();
         let topic = self.topic(&data.topic);
         topic.writers.push(writer.clone());
-        topic.readers.iter().for_each(|reader| pair_locally(writer, reader, turn));
+        topic.readers.iter().for_each(|reader| pair_locally(&context, writer, reader, turn));
         for (reader, peer) in self.remote_of(&data.topic, false) {
             self.pair_with_reader(writer, &reader, &peer, turn);
         }
@@ -101,9 +107,10 @@ impl Discovery {
 
     pub(super) fn match_reader(&mut self, reader: &Arc<Reader>, turn: &mut Turn) {
         let data = reader.data();
+        let context = self.context.clone();
         let topic = self.topic(&data.topic);
         topic.readers.push(reader.clone());
-        topic.writers.iter().for_each(|writer| pair_locally(writer, reader, turn));
+        topic.writers.iter().for_each(|writer| pair_locally(&context, writer, reader, turn));
         for (writer, peer) in self.remote_of(&data.topic, true) {
             self.pair_with_writer(reader, &writer, &peer, turn);
         }
@@ -135,7 +142,7 @@ impl Discovery {
         peer: &Arc<Peer>,
         turn: &mut Turn,
     ) {
-        let verdict = judge(&writer.data(), reader, is_vetoed(&writer.veto, reader));
+        let verdict = judge(&self.context, &writer.data(), reader, is_vetoed(&writer.veto, reader));
         if let Verdict::Refuse(policy) = verdict {
             writer.refuse(policy, reader.guid, turn);
         }
@@ -175,7 +182,7 @@ impl Discovery {
         peer: &Arc<Peer>,
         turn: &mut Turn,
     ) {
-        let verdict = judge(writer, &reader.data(), is_vetoed(&reader.veto, writer));
+        let verdict = judge(&self.context, writer, &reader.data(), is_vetoed(&reader.veto, writer));
         if let Verdict::Refuse(policy) = verdict {
             reader.refuse(policy, writer.guid, turn);
         }

@@ -69,7 +69,9 @@ impl Inbox {
         if self.role != Role::Topic {
             change.request = Some(self.identify(source, &mut change).filter(|_| !is_key_only)?);
         }
-        if self.is_keyed && change.key.is_none() {
+        // Under ROS, Fast DDS sends hashes that differ between samples with the same key.
+        let is_doubtful = source.is_foreign() && self.sample_type.is_some() && !is_key_only;
+        if self.is_keyed && (change.key.is_none() || is_doubtful) {
             let hash =
                 |known: &Arc<dyn SampleType>| known.key_hash(change.payload.view(), is_key_only);
             // A reader without the type cannot tell instances apart.

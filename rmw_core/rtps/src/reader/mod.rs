@@ -195,6 +195,10 @@ pub(crate) fn compile(
 
 impl Source {
     #[inline]
+    fn is_foreign(&self) -> bool {
+        matches!(&self.place, Place::At(peer) if peer.vendor != VendorId::PETREL)
+    }
+    #[inline]
     fn is_on_this_host(&self) -> bool {
         !matches!(&self.place, Place::At(peer) if peer.link().is_none())
     }
