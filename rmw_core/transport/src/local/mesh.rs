@@ -8,7 +8,7 @@ use super::limits::{CONNECTIONS, FIRST_REDIAL, LONGEST_REDIAL, RESUME_DELAY, SLO
 use super::outbound::Outbound;
 use super::outbox::Outbox;
 use super::realm::{Circle, Hello};
-use super::socket::{Received, Socket};
+use super::socket::Socket;
 use super::{Fault, Hub, Links, Sink, LISTENER_TOKEN};
 use crate::clock::now;
 use crate::poll::Interest;
@@ -237,24 +237,18 @@ impl<P> Mesh<P> {
 
     fn greet(&mut self, token: u64, sink: &mut impl Sink<Peer = P>) {
         let Some(mut handshake) = self.handshakes.remove(&token) else { return };
-        let hello = match handshake.socket.receive(&mut handshake.greeting[handshake.received..]) {
-            Ok(Received::Bytes(len, None)) if handshake.received + len == Hello::LEN => {
-                self.check_greeting(&handshake).map(Some)
+        let result = handshake.socket.receive_plain(&mut handshake.greeting[handshake.received..]);
+        handshake.received += result.unwrap_or(0);
+        let hello = match result {
+            _ if handshake.received == Hello::LEN => {
+                self.check_greeting(&handshake).map_err(|fault| self.hub.note_fault(fault)).ok()
             }
-            Ok(waiting @ (Received::Bytes(_, None) | Received::Nothing)) => {
-                if let Received::Bytes(len, _) = waiting {
-                    handshake.received += len;
-                }
+            Ok(1..) | Err(Errno::AGAIN) => {
                 self.handshakes.insert(token, handshake);
                 return;
             }
-            Ok(Received::End | Received::Starved) => Ok(None),
-            Ok(Received::Bytes(..)) | Err(_) => Err(Fault::Malformed("a descriptor in a greeting")),
+            Ok(0) | Err(_) => None,
         };
-        let hello = hello.unwrap_or_else(|fault| {
-            self.hub.note_fault(fault);
-            None
-        });
         match hello.filter(|hello| self.settle_rivals(hello, handshake.dialed.is_some())) {
             Some(hello) => self.open(token, handshake, hello, sink),
             None => {

@@ -99,10 +99,28 @@ impl Socket {
         if file.is_none() && message.flags.contains(ReturnFlags::CTRUNC) {
             return Ok(Received::Starved);
         }
-        Ok(match net::recv(self, &mut buffer[..message.bytes], RecvFlags::empty()) {
-            Ok((len, _)) => Received::Bytes(len, file),
-            Err(_) => Received::End,
-        })
+        // A peek that fills the buffer also brings the descriptor of later bytes. A read with no
+        // room for one tells whether it came with these.
+        let (bytes, mut no_room) = (&mut buffer[..message.bytes], RecvAncillaryBuffer::default());
+        Ok(
+            match net::recvmsg(
+                self,
+                &mut [IoSliceMut::new(bytes)],
+                &mut no_room,
+                RecvFlags::empty(),
+            ) {
+                Ok(read) => Received::Bytes(
+                    read.bytes,
+                    file.filter(|_| read.flags.contains(ReturnFlags::CTRUNC)),
+                ),
+                Err(_) => Received::End,
+            },
+        )
+    }
+
+    /// Reads bytes that come without a descriptor. Zero is the end.
+    pub fn receive_plain(&self, buffer: &mut [u8]) -> Result<usize, Errno> {
+        net::recv(self, buffer, RecvFlags::empty()).map(|(len, _)| len)
     }
 
     /// Both ends can still read what was sent, and then find the end.
@@ -114,5 +132,23 @@ impl Socket {
 impl AsFd for Socket {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_descriptor_comes_once_and_with_its_own_bytes() {
+        let pair = net::socketpair(AddressFamily::UNIX, SocketType::STREAM, FLAGS, None).unwrap();
+        let [sender, receiver] = [pair.0, pair.1].map(|end| Socket(Private::new(end)));
+        sender.send(&[0; 8]).unwrap();
+        sender.send_with(&[0; 8], &[std::fs::File::open("/dev/null").unwrap().as_fd()]).unwrap();
+        let has_file = [(); 4].map(|()| match receiver.receive(&mut [0; 4]) {
+            Ok(Received::Bytes(4, file)) => file.is_some(),
+            _ => panic!("bytes are missing"),
+        });
+        assert_eq!(has_file, [false, false, true, false]);
     }
 }
