@@ -98,6 +98,8 @@ class Process:
 
     def kill(self) -> None:
         self._popen.kill()
+
+    def reap(self) -> None:
         with self._popen:
             pass
 
@@ -171,7 +173,7 @@ class Run(AbstractContextManager["Run"]):
                 stderr=errors,
             )
         process = Process(self, role, popen, log)
-        self._cleanup.callback(process.kill)
+        self._cleanup.callback(process.reap)
         self._processes.append(process)
         if rmw == PETREL:
             self._on_petrel.append(process)
@@ -200,6 +202,9 @@ class Run(AbstractContextManager["Run"]):
             process.await_clean_exit()
 
     def __exit__(self, *_: object) -> None:
+        # All are killed before any is awaited: survivors of a crowd would starve the dying.
+        for process in self._processes:
+            process.kill()
         self._cleanup.close()
 
 
