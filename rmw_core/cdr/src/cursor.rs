@@ -58,6 +58,16 @@ impl<'a> Cursor<'a> {
         self.swapped
     }
 
+    /// Runs `read` on a copy and takes over its position. A loop whose own cursor is never handed
+    /// to a call can keep it in registers.
+    #[inline(always)]
+    pub fn apart<T>(&mut self, read: impl FnOnce(&mut Self) -> T) -> T {
+        let mut copy = *self;
+        let result = read(&mut copy);
+        self.position = copy.position;
+        result
+    }
+
     #[inline(always)]
     pub fn take(&mut self, len: usize) -> Result<View<'a>, Fault> {
         if len > self.remaining() {

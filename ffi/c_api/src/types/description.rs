@@ -234,3 +234,57 @@ impl petrel_container_t {
         Ok(Container { size, access, resize, assign, context })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::error::petrel_last_error;
+    use std::ffi::CStr;
+
+    /// A struct of 32 bytes with one member, which starts as a `uint32_t`.
+    fn compile(edit: impl FnOnce(&mut petrel_member_t)) -> std::result::Result<Plan, String> {
+        // SAFETY: all zeros are a valid member, and the error text is terminated.
+        unsafe {
+            let name = b"a\0".as_ptr().cast();
+            let mut member =
+                petrel_member_t { name, kind: PETREL_KIND_UINT32, ..std::mem::zeroed() };
+            edit(&mut member);
+            let description = petrel_type_description_t {
+                name: b"T\0".as_ptr().cast(),
+                size: 32,
+                members: &member,
+                member_count: 1,
+                key_encoding: PETREL_KEY_STANDARD,
+            };
+            let cause = |_| CStr::from_ptr(petrel_last_error()).to_string_lossy().into();
+            description.compile().map_err(cause)
+        }
+    }
+
+    #[test]
+    fn a_keyed_array_is_plain_and_hashes_by_the_standard() {
+        let plan = compile(|member| (member.array_length, member.is_key) = (2, true)).unwrap();
+        assert!(plan.is_plain());
+        let hash = plan.key_hash([0, 1, 0, 0, 1, 0, 0, 0, 2, 0, 0, 0][..].into()).unwrap();
+        assert_eq!(hash, [0, 0, 0, 1, 0, 0, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0]);
+    }
+
+    #[test]
+    fn a_bad_member_is_refused_by_name() {
+        let cause = |edit: &dyn Fn(&mut petrel_member_t)| compile(edit).unwrap_err();
+        assert_eq!(cause(&|member| member.kind = 0), "'a': unknown kind 0");
+        assert_eq!(cause(&|member| member.array_length = 9), "'a' reaches outside its struct");
+        assert_eq!(cause(&|member| member.kind = PETREL_KIND_STRUCT), "the type of 'a' is null");
+        assert_eq!(
+            cause(&|member| member.kind = PETREL_KIND_STRING),
+            "the string container of 'a' is null"
+        );
+        // SAFETY: all zeros are a valid container.
+        let sequence =
+            petrel_container_t { access: PETREL_ACCESS_CALL, ..unsafe { std::mem::zeroed() } };
+        assert_eq!(
+            cause(&|member| member.sequence = &sequence),
+            "'a': the container's access does not fit its functions"
+        );
+    }
+}

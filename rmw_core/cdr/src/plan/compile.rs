@@ -21,7 +21,7 @@ pub(super) fn program(ty: &StructType, layout: &StructLayout) -> Result<Box<[Op]
 /// Where the body ends, if `program` at `position` leaves each field of a struct at `base` in place.
 pub(super) fn plain_end(program: &[Op], base: usize, position: usize) -> Option<usize> {
     program.iter().try_fold(position, |position, op| match op {
-        Op::Run(run) => run.is_in_place(base, position).then(|| position + run.shape(position).len),
+        Op::Run(run) => run.is_in_place(base, position).then(|| position + run.len(position)),
         // All elements after the first have one shape, so two decide it.
         Op::Array { offset, len, elements: Elements { stride, program, .. }, .. } => {
             let end = plain_end(program, base + offset, position)?;

@@ -6,11 +6,13 @@ use super::run::Run;
 use super::slot::Slot;
 use super::{Elements, Op};
 use crate::cursor::Cursor;
-use crate::{Error, Fault};
+use crate::Error;
+use petrel_buffer::View;
 
-pub(super) unsafe fn read(program: &[Op], cursor: &mut Cursor, base: *mut u8) -> Result<(), Error> {
+pub(super) unsafe fn read(program: &[Op], sample: View, base: *mut u8) -> Result<(), Error> {
+    let mut cursor = Cursor::open(sample)?;
     // SAFETY: the same contract.
-    unsafe { read_inline(program, cursor, base) }
+    unsafe { read_inline(program, &mut cursor, base) }
 }
 
 #[inline(always)]
@@ -29,14 +31,14 @@ unsafe fn read_op(op: &Op, cursor: &mut Cursor, base: *mut u8) -> Result<(), Err
         match op {
             Op::Run(run) => {
                 let shape = run.shape(cursor.position());
-                let Ok(wire) = cursor.take(shape.len) else {
+                let Ok(wire) = cursor.take(run.len(cursor.position())) else {
                     return Err(run.truncated(cursor.position(), cursor.remaining()));
                 };
                 shape.read(wire.as_ptr(), base);
                 run.finish(base, 1, 0, cursor.is_swapped());
             }
             Op::String(slot) => _ = slot.fill(base, cursor.string(slot.bound)?, true)?,
-            Op::WString(slot) => read_wide(slot, cursor, base)?,
+            Op::WString(slot) => cursor.apart(|cursor| read_wide(slot, cursor, base))?,
             Op::Bytes { slot, is_bool } => {
                 let len = cursor.length(slot.bound, 1)?;
                 if let (Some(copied), true) = (slot.fill(base, cursor.take(len)?, false)?, is_bool)
@@ -48,11 +50,11 @@ unsafe fn read_op(op: &Op, cursor: &mut Cursor, base: *mut u8) -> Result<(), Err
                 let len = cursor.length(slot.bound, elements.min_size)?;
                 let data = slot.resize(base, len, false)?;
                 if len != 0 {
-                    read_elements(elements, cursor, data, len)?;
+                    cursor.apart(|cursor| read_elements(elements, cursor, data, len))?;
                 }
             }
             Op::Array { offset, len, elements, .. } => {
-                read_elements(elements, cursor, base.add(*offset), *len)?;
+                cursor.apart(|cursor| read_elements(elements, cursor, base.add(*offset), *len))?;
             }
         }
     }
@@ -73,33 +75,47 @@ unsafe fn read_wide(slot: &Slot, cursor: &mut Cursor, base: *mut u8) -> Result<(
 }
 
 /// `len` must not be zero.
-#[inline(never)]
+#[inline(always)]
 unsafe fn read_elements(
     elements: &Elements,
     cursor: &mut Cursor,
     data: *mut u8,
     len: usize,
 ) -> Result<(), Error> {
-    if let [Op::Run(run)] = &*elements.program {
-        // SAFETY: the same contract.
-        return Ok(unsafe { read_series(run, elements.stride, cursor, data, len) }?);
+    // SAFETY: the same contract.
+    unsafe {
+        match &*elements.program {
+            [Op::Run(run)] => read_series(run, elements.stride, cursor, data, len),
+            _ => read_each(elements, cursor, data, len),
+        }
     }
+}
+
+#[inline(never)]
+unsafe fn read_each(
+    elements: &Elements,
+    cursor: &mut Cursor,
+    data: *mut u8,
+    len: usize,
+) -> Result<(), Error> {
+    let mut own = *cursor;
     for index in 0..len {
         // SAFETY: `data` holds `len` elements.
-        unsafe { read_inline(&elements.program, cursor, data.add(index * elements.stride)) }
+        unsafe { read_inline(&elements.program, &mut own, data.add(index * elements.stride)) }
             .map_err(|error| error.at_index(index))?;
     }
+    *cursor = own;
     Ok(())
 }
 
-#[inline(always)]
+#[inline(never)]
 unsafe fn read_series(
     run: &Run,
     stride: usize,
     cursor: &mut Cursor,
     data: *mut u8,
     len: usize,
-) -> Result<(), Fault> {
+) -> Result<(), Error> {
     let series = run.series(cursor.position(), len);
     let wire = cursor.take(series.len)?.as_ptr();
     // SAFETY: `data` holds `len` elements, and the cursor gave the shapes of all of them.

@@ -22,7 +22,7 @@ unsafe fn measure_inline(program: &[Op], base: *const u8, mut position: usize) -
         // SAFETY: every slot and array of the program lies in `base`.
         position = unsafe {
             match op {
-                Op::Run(run) => position.wrapping_add(run.shape(position).len),
+                Op::Run(run) => position.wrapping_add(run.len(position)),
                 Op::String(slot) => {
                     after_length(position).wrapping_add(slot.span(base).1).wrapping_add(1)
                 }
@@ -88,21 +88,20 @@ pub(super) unsafe fn validate(program: &[Op], base: *const u8) -> Result<(), Err
 }
 
 /// The body being written.
-pub(super) struct Output<'a> {
+struct Output<'a> {
     body: &'a mut [u8],
     /// Never beyond the body.
     position: usize,
 }
 
-impl<'a> Output<'a> {
+impl Output<'_> {
+    /// As [`crate::cursor::Cursor::apart`].
     #[inline(always)]
-    pub fn new(body: &'a mut [u8]) -> Self {
-        Self { body, position: 0 }
-    }
-
-    #[inline(always)]
-    pub fn position(&self) -> usize {
-        self.position
+    fn apart<T>(&mut self, write: impl FnOnce(&mut Output) -> T) -> T {
+        let mut copy = Output { body: self.body, position: self.position };
+        let result = write(&mut copy);
+        self.position = copy.position;
+        result
     }
 
     /// The next `len` bytes, all of which the caller must write.
@@ -130,13 +129,15 @@ impl<'a> Output<'a> {
     }
 }
 
+/// Returns the length of the body.
 pub(super) unsafe fn write(
     program: &[Op],
     base: *const u8,
-    output: &mut Output,
-) -> Result<(), Error> {
+    body: &mut [u8],
+) -> Result<usize, Error> {
+    let mut output = Output { body, position: 0 };
     // SAFETY: the same contract.
-    unsafe { write_inline(program, base, output) }
+    unsafe { write_inline(program, base, &mut output) }.map(|()| output.position)
 }
 
 #[inline(always)]
@@ -155,7 +156,7 @@ unsafe fn write_op(op: &Op, base: *const u8, output: &mut Output) -> Result<(), 
         match op {
             Op::Run(run) => {
                 let shape = run.shape(output.position);
-                shape.write(base, output.claim(shape.len)?);
+                shape.write(base, output.claim(run.len(output.position))?);
             }
             Op::String(slot) => {
                 let span @ (_, len) = slot.checked_span(base)?;
@@ -163,7 +164,7 @@ unsafe fn write_op(op: &Op, base: *const u8, output: &mut Output) -> Result<(), 
                 slot.export(base, span, target);
                 target.add(len).write(0);
             }
-            Op::WString(slot) => write_wide(slot, base, output)?,
+            Op::WString(slot) => output.apart(|output| write_wide(slot, base, output))?,
             Op::Bytes { slot, .. } => {
                 let span @ (_, len) = slot.checked_span(base)?;
                 slot.export(base, span, output.length(len, len)?);
@@ -172,11 +173,11 @@ unsafe fn write_op(op: &Op, base: *const u8, output: &mut Output) -> Result<(), 
                 let (data, len) = slot.checked_span(base)?;
                 output.length(len, 0)?;
                 if len != 0 {
-                    write_elements(elements, data, len, output)?;
+                    output.apart(|output| write_elements(elements, data, len, output))?;
                 }
             }
             Op::Array { offset, len, elements, .. } => {
-                write_elements(elements, base.add(*offset), *len, output)?;
+                output.apart(|output| write_elements(elements, base.add(*offset), *len, output))?;
             }
         }
     }
@@ -199,33 +200,47 @@ unsafe fn write_wide(slot: &Slot, base: *const u8, output: &mut Output) -> Resul
 }
 
 /// `len` must not be zero.
-#[inline(never)]
+#[inline(always)]
 unsafe fn write_elements(
     elements: &Elements,
     data: *const u8,
     len: usize,
     output: &mut Output,
 ) -> Result<(), Error> {
-    if let [Op::Run(run)] = &*elements.program {
-        // SAFETY: the same contract.
-        return Ok(unsafe { write_series(run, elements.stride, data, len, output) }?);
+    // SAFETY: the same contract.
+    unsafe {
+        match &*elements.program {
+            [Op::Run(run)] => write_series(run, elements.stride, data, len, output),
+            _ => write_each(elements, data, len, output),
+        }
     }
+}
+
+#[inline(never)]
+unsafe fn write_each(
+    elements: &Elements,
+    data: *const u8,
+    len: usize,
+    output: &mut Output,
+) -> Result<(), Error> {
+    let mut own = Output { body: output.body, position: output.position };
     for index in 0..len {
         // SAFETY: `data` holds `len` elements.
-        unsafe { write_inline(&elements.program, data.add(index * elements.stride), output) }
+        unsafe { write_inline(&elements.program, data.add(index * elements.stride), &mut own) }
             .map_err(|error| error.at_index(index))?;
     }
+    output.position = own.position;
     Ok(())
 }
 
-#[inline(always)]
+#[inline(never)]
 unsafe fn write_series(
     run: &Run,
     stride: usize,
     data: *const u8,
     len: usize,
     output: &mut Output,
-) -> Result<(), Fault> {
+) -> Result<(), Error> {
     let series = run.series(output.position, len);
     let wire = output.claim(series.len)?;
     // SAFETY: `data` holds `len` elements, and the claim covers the shapes of all of them.

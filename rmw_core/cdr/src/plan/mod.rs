@@ -7,7 +7,7 @@ mod encode;
 mod run;
 mod slot;
 
-use crate::cursor::{Cursor, NATIVE_HEADER};
+use crate::cursor::NATIVE_HEADER;
 use crate::{Error, Fault, KeyEncoding, KeyHasher, StructLayout, StructType, TypeError};
 use petrel_buffer::{View, HEADER_LEN};
 use run::Run;
@@ -177,10 +177,8 @@ impl Plan {
         }
         let (header, body) = buffer.split_at_mut(HEADER_LEN);
         header.copy_from_slice(&Self::HEADER);
-        let mut output = encode::Output::new(body);
         // SAFETY: the caller vouches for the message.
-        unsafe { encode::write(&self.program, message.cast(), &mut output) }?;
-        Ok(HEADER_LEN + output.position())
+        Ok(HEADER_LEN + unsafe { encode::write(&self.program, message.cast(), body) }?)
     }
 
     /// Replaces every field of `message`. Bytes after the last field are ignored. After an error
@@ -192,6 +190,6 @@ impl Plan {
     #[inline]
     pub unsafe fn deserialize(&self, sample: View, message: *mut c_void) -> Result<(), Error> {
         // SAFETY: the caller vouches for the message.
-        unsafe { decode::read(&self.program, &mut Cursor::open(sample)?, message.cast()) }
+        unsafe { decode::read(&self.program, sample, message.cast()) }
     }
 }

@@ -26,6 +26,8 @@ impl Field {
 /// After a string, the phase is known only at run time, so a run holds a shape for each.
 #[derive(Debug)]
 pub(super) struct Run {
+    /// The length of each shape, one load nearer: every later position waits for it.
+    lens: [usize; PHASES],
     shapes: Box<[Shape; PHASES]>,
     /// The offset and number of each group of bools.
     bools: Box<[(usize, usize)]>,
@@ -122,8 +124,11 @@ impl Run {
     /// `fields` must not be empty.
     pub fn new(fields: Vec<Field>) -> Self {
         let bools = fields.iter().filter(|field| field.primitive == Primitive::Bool);
+        let shapes: Box<[Shape; PHASES]> =
+            Box::new(std::array::from_fn(|phase| Shape::new(&fields, phase)));
         Self {
-            shapes: Box::new(std::array::from_fn(|phase| Shape::new(&fields, phase))),
+            lens: std::array::from_fn(|phase| shapes[phase].len),
+            shapes,
             bools: bools.map(|field| (field.offset, field.count)).collect(),
             fields: fields.into(),
         }
@@ -134,11 +139,16 @@ impl Run {
         &self.shapes[position % PHASES]
     }
 
+    #[inline(always)]
+    pub fn len(&self, position: usize) -> usize {
+        self.lens[position % PHASES]
+    }
+
     /// `count` must not be zero.
     #[inline(always)]
     pub fn series(&self, position: usize, count: usize) -> Series<'_> {
         let first = self.shape(position);
-        let others = self.shape(position.wrapping_add(first.len));
+        let others = self.shape(position.wrapping_add(self.len(position)));
         let len = others.len.saturating_mul(count - 1).saturating_add(first.len);
         Series { first, others, len }
     }
