@@ -1,9 +1,12 @@
 //! Complete settings for participants and endpoints, given at construction.
 
-use crate::{ContentFilter, EndpointData, GuidPrefix, Locators, Parameter, Qos, SampleType};
+use crate::{
+    ContentFilter, EndpointData, EntityId, GuidPrefix, Locators, Observer, Parameter, Qos,
+    SampleType,
+};
 use std::sync::Arc;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct ParticipantConfig {
     pub domain: u32,
     pub prefix: GuidPrefix,
@@ -14,6 +17,19 @@ pub struct ParticipantConfig {
     pub locators: Locators,
     /// Speak Cyclone's service dialect to Connext, as its compatibility mode needs.
     pub connext_speaks_cyclone: bool,
+    pub extensions: Vec<Extension>,
+}
+
+/// A further built-in topic, reliable and volatile, such as those of the TypeLookup service. Its
+/// endpoints match those of every peer that announces them.
+#[derive(Clone)]
+pub struct Extension {
+    pub writer: EntityId,
+    pub reader: EntityId,
+    /// The writer's bit in a participant's set of built-in endpoints. The reader's is the next.
+    pub bit: u32,
+    /// The reader's.
+    pub observer: Arc<dyn Observer>,
 }
 
 /// Decides whether a remote endpoint may match.

@@ -28,7 +28,7 @@ impl Participant {
         heap: Arc<HeapPool>,
     ) -> Arc<Self> {
         let context = Arc::new(Context::new(&config, environment, heap));
-        let builtins = Arc::new(Builtins::new(&context));
+        let builtins = Arc::new(Builtins::new(&context, &config.extensions));
         let mut directory = Directory::default();
         for topic in builtins.all() {
             directory.writers.insert(topic.writer.guid().entity, topic.writer.clone());
@@ -178,6 +178,16 @@ impl Participant {
             discovery.flush(turn);
             Ok(())
         })
+    }
+
+    /// The endpoints of the [`Extension`] that has this writer.
+    pub fn extension(&self, writer: EntityId) -> Option<(Arc<Writer>, Arc<Reader>)> {
+        self.discovery.lock().extension(writer)
+    }
+
+    /// Judges a topic's remote endpoints again, as [`SampleType::relate`] has learnt more.
+    pub fn rematch(&self, topic: &str) {
+        self.discover(|discovery, turn| discovery.rematch(topic, turn));
     }
 
     /// Renews the leases of all writers whose liveliness is manual by participant.

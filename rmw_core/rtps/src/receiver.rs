@@ -150,7 +150,11 @@ impl<'a> Receiver<'a> {
             }
             Some(Frame::Participant(payload)) => {
                 let bytes = payload.view().to_vec();
-                participant.discovery.lock().receive_linked_announcement(peer, &bytes, &self.turn);
+                participant.discovery.lock().receive_linked_announcement(
+                    peer,
+                    &bytes,
+                    &mut self.turn,
+                );
             }
             None => participant.context.note_malformed("frame from a local process"),
         }

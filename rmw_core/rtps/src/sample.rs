@@ -1,6 +1,6 @@
 //! Samples as the application sees them.
 
-use crate::{Guid, KeyHash, RequestId, SequenceNumber, Timestamp};
+use crate::{EndpointData, Guid, KeyHash, RequestId, SequenceNumber, Timestamp};
 use petrel_buffer::{Payload, View};
 use std::sync::Arc;
 
@@ -96,4 +96,20 @@ pub trait SampleType: Send + Sync {
     /// # Errors
     /// A message that says what is wrong with the expression, and where.
     fn compile_filter(&self, filter: &ContentFilter) -> Result<Arc<dyn SampleFilter>, String>;
+
+    /// Whether `reader` can read what `writer` writes; one of the two has this type. Called under
+    /// discovery's lock.
+    fn relate(&self, _writer: &EndpointData, _reader: &EndpointData) -> TypeRelation {
+        TypeRelation::ByName
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TypeRelation {
+    /// The types match if their names do.
+    ByName,
+    Assignable,
+    NotAssignable,
+    /// Not known yet; `Participant::rematch` asks again.
+    Pending,
 }

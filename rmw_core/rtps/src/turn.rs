@@ -70,11 +70,13 @@ pub(crate) struct Board {
     pub observer: Arc<dyn Observer>,
     /// Most endpoints only ever see `Matched`.
     counts: SmallVec<[(Status, Counts); 1]>,
+    /// The latest endpoints that were refused, so that judging one again counts nothing.
+    refused: Vec<Guid>,
 }
 
 impl Board {
     pub fn new(observer: Arc<dyn Observer>) -> Self {
-        Self { observer, counts: SmallVec::new() }
+        Self { observer, counts: SmallVec::new(), refused: Vec::new() }
     }
 
     fn counts(&mut self, status: Status) -> &mut Counts {
@@ -99,6 +101,12 @@ impl Board {
 
     /// Records a refused match: for a policy, or without one for the type.
     pub fn refuse(&mut self, policy: Option<Policy>, peer: Guid, turn: &mut Turn) {
+        const REMEMBERED: usize = 256;
+        if self.refused.contains(&peer) {
+            return;
+        }
+        self.refused.truncate(REMEMBERED - 1);
+        self.refused.insert(0, peer);
         let status = policy.map_or(Status::IncompatibleType, |_| Status::IncompatibleQos);
         self.counts(status).last_policy = policy;
         self.record(status, (1, 0), peer, turn);

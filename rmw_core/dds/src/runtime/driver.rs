@@ -85,6 +85,7 @@ impl Driver {
             properties: config.properties,
             locators: transports.locators(),
             connext_speaks_cyclone: config.connext_speaks_cyclone,
+            extensions: Vec::new(),
         };
         let driver = Self {
             protocol: Participant::new(participant, transports.clone(), heap.clone()),

@@ -1,6 +1,6 @@
 //! What a participant says about itself, and when: its SPDP announcement and its liveliness.
 
-use super::builtin::{Builtins, ENDPOINT_SET};
+use super::builtin::Builtins;
 use super::encoding::encode_key;
 use crate::context::Context;
 use crate::turn::Turn;
@@ -29,14 +29,14 @@ pub(crate) struct Announcer {
 }
 
 impl Announcer {
-    pub(super) fn new(config: ParticipantConfig, context: &Context) -> Self {
+    pub(super) fn new(config: ParticipantConfig, builtins: &Builtins, context: &Context) -> Self {
         let data = ParticipantData {
             prefix: config.prefix,
             vendor: VendorId::PETREL,
             protocol_version: PROTOCOL_VERSION,
             domain: Some(config.domain),
             name: config.name,
-            builtin_endpoints: ENDPOINT_SET,
+            builtin_endpoints: builtins.endpoint_set(),
             lease_duration: LEASE,
             user_data: config.user_data,
             properties: config.properties,

@@ -21,6 +21,7 @@ enum Verdict {
 
 fn judge(
     context: &Context,
+    local_type: &Option<Arc<dyn SampleType>>,
     writer: &EndpointData,
     reader: &EndpointData,
     is_vetoed: bool,
@@ -30,7 +31,12 @@ fn judge(
     }
     let (topic, from, to) = (&writer.topic, writer.guid, reader.guid);
     let kind = |data: &EndpointData| if data.guid.entity.is_keyed() { "keyed " } else { "" };
-    if writer.type_name != reader.type_name || kind(writer) != kind(reader) {
+    let is_assignable = match local_type.as_ref().map(|local| local.relate(writer, reader)) {
+        Some(TypeRelation::Pending) => return Verdict::Apart,
+        None | Some(TypeRelation::ByName) => writer.type_name == reader.type_name,
+        Some(relation) => relation == TypeRelation::Assignable,
+    };
+    if !is_assignable || kind(writer) != kind(reader) {
         context.warn(format!(
             "topic {topic:?}: writer {from} has {}type {:?}, but reader {to} has {}type {:?}",
             kind(writer),
@@ -55,7 +61,7 @@ fn is_vetoed(veto: &Option<Veto>, remote: &EndpointData) -> bool {
 
 fn pair_locally(context: &Context, writer: &Arc<Writer>, reader: &Arc<Reader>, turn: &mut Turn) {
     let (offer, request) = (writer.data(), reader.data());
-    match judge(context, &offer, &request, false) {
+    match judge(context, &reader.sample_type, &offer, &request, false) {
         Verdict::Match => {
             // The reader first, as the writer starts with its history.
             reader.add_writer(&offer, Place::Here(Arc::downgrade(writer)), turn);
@@ -135,6 +141,12 @@ impl Discovery {
         }
     }
 
+    pub fn rematch(&mut self, topic: &str, turn: &mut Turn) {
+        for (data, peer) in [true, false].map(|writers| self.remote_of(topic, writers)).concat() {
+            self.match_remote(&data, &peer, turn);
+        }
+    }
+
     fn pair_with_reader(
         &mut self,
         writer: &Arc<Writer>,
@@ -142,7 +154,13 @@ impl Discovery {
         peer: &Arc<Peer>,
         turn: &mut Turn,
     ) {
-        let verdict = judge(&self.context, &writer.data(), reader, is_vetoed(&writer.veto, reader));
+        let verdict = judge(
+            &self.context,
+            &writer.sample_type,
+            &writer.data(),
+            reader,
+            is_vetoed(&writer.veto, reader),
+        );
         if let Verdict::Refuse(policy) = verdict {
             writer.refuse(policy, reader.guid, turn);
         }
@@ -182,7 +200,13 @@ impl Discovery {
         peer: &Arc<Peer>,
         turn: &mut Turn,
     ) {
-        let verdict = judge(&self.context, writer, &reader.data(), is_vetoed(&reader.veto, writer));
+        let verdict = judge(
+            &self.context,
+            &reader.sample_type,
+            writer,
+            &reader.data(),
+            is_vetoed(&reader.veto, writer),
+        );
         if let Verdict::Refuse(policy) = verdict {
             reader.refuse(policy, writer.guid, turn);
         }

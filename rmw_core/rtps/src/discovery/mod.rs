@@ -67,7 +67,7 @@ impl Discovery {
         alarm: Arc<Alarm>,
     ) -> Self {
         Self {
-            announcer: Announcer::new(config, &context),
+            announcer: Announcer::new(config, &builtins, &context),
             context,
             directory,
             builtins,
@@ -97,6 +97,12 @@ impl Discovery {
     fn report(&mut self, event: DiscoveryEvent, turn: &Turn) {
         self.events.push(event);
         self.wake_at(turn.now);
+    }
+
+    pub fn extension(&self, writer: EntityId) -> Option<(Arc<Writer>, Arc<Reader>)> {
+        let topic =
+            self.builtins.extensions.iter().find(|topic| topic.writer.guid().entity == writer)?;
+        Some((topic.writer.clone(), topic.reader.clone()))
     }
 
     pub fn request_flush(&mut self, now: Moment) {

@@ -1,6 +1,6 @@
 //! Remote participants: found by announcement or by link, lost by farewell, hang-up or silence.
 
-use super::builtin::{describe, ENDPOINT_SET};
+use super::builtin::BASIC_ENDPOINTS;
 use super::*;
 use crate::peer::{Peer, RouteId};
 use crate::wire::Data;
@@ -109,17 +109,20 @@ impl Discovery {
     }
 
     fn add_peer(&mut self, peer: Arc<Peer>, endpoint_set: u32, turn: &mut Turn) {
-        for topic in self.builtins.clone().all() {
+        self.match_builtins(&peer, endpoint_set, turn);
+        self.peers.insert(peer.prefix, Known { peer, data: None, endpoints: Map::default() });
+    }
+
+    fn match_builtins(&self, peer: &Arc<Peer>, endpoint_set: u32, turn: &mut Turn) {
+        for topic in self.builtins.all().filter(|topic| endpoint_set & 0b11 << topic.bit != 0) {
+            let [writer, reader] = topic.describe(peer.prefix);
             if endpoint_set & 1 << topic.bit != 0 {
-                let writer = describe(peer.prefix.with(topic.writer.guid().entity));
-                self.follow(&topic.reader, &writer, &peer, turn);
+                self.follow(&topic.reader, &writer, peer, turn);
             }
             if endpoint_set & 2 << topic.bit != 0 {
-                let reader = describe(peer.prefix.with(topic.reader.guid().entity));
                 topic.writer.add_reader(&reader, Place::At(peer.clone()), turn);
             }
         }
-        self.peers.insert(peer.prefix, Known { peer, data: None, endpoints: Map::default() });
     }
 
     fn welcome_back(&mut self, data: &ParticipantData, turn: &mut Turn) {
@@ -149,7 +152,7 @@ impl Discovery {
         if self.has_room_for(prefix) {
             let announcement = self.context.heap.copy(self.announcer.data.encode()[..].into())?;
             crate::frame::send_participant(&*link, &announcement);
-            self.add_peer(peer.clone(), ENDPOINT_SET, turn);
+            self.add_peer(peer.clone(), BASIC_ENDPOINTS, turn);
             link.flush();
         }
         Some(peer)
@@ -159,11 +162,14 @@ impl Discovery {
         self.peers.get(&peer.prefix).is_some_and(|known| Arc::ptr_eq(&known.peer, peer))
     }
 
-    pub fn receive_linked_announcement(&mut self, peer: &Arc<Peer>, bytes: &[u8], turn: &Turn) {
+    pub fn receive_linked_announcement(&mut self, peer: &Arc<Peer>, bytes: &[u8], turn: &mut Turn) {
         match ParticipantData::decode(bytes, VendorId::PETREL)
             .filter(|data| data.prefix == peer.prefix)
         {
-            Some(data) if self.is_current(peer) => self.set_data(data, turn),
+            Some(data) if self.is_current(peer) => {
+                self.match_builtins(peer, data.builtin_endpoints & !BASIC_ENDPOINTS, turn);
+                self.set_data(data, turn);
+            }
             Some(_) => {}
             None => self.context.note_malformed("participant announcement"),
         }

@@ -28,6 +28,7 @@ const REASSEMBLY_PATIENCE: Duration = Duration::from_secs(10);
 pub struct Reader {
     context: Arc<Context>,
     guid: Guid,
+    pub(crate) sample_type: Option<Arc<dyn SampleType>>,
     pub(crate) veto: Option<Veto>,
     ignores_local: bool,
     /// For a client, the observer that is told when a server may have come or gone.
@@ -93,6 +94,7 @@ impl Reader {
             Self {
                 context: context.clone(),
                 guid,
+                sample_type: config.sample_type.clone(),
                 veto: config.veto.clone(),
                 ignores_local: config.ignore_local,
                 availability,
@@ -164,8 +166,7 @@ impl Reader {
 
     /// Takes on a changed announcement, with its filter.
     pub(crate) fn change(&self, data: Arc<EndpointData>) -> Result<(), ConfigError> {
-        let sample_type = self.state.lock().inbox.sample_type.clone();
-        let filter = compile(&sample_type, &data.filter)?;
+        let filter = compile(&self.sample_type, &data.filter)?;
         let mut state = self.state.lock();
         (state.data, state.inbox.filter) = (data, filter);
         Ok(())

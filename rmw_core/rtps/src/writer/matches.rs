@@ -178,6 +178,20 @@ impl Writer {
         self.pump_all(&mut state, turn);
     }
 
+    /// Writes for one participant's readers only.
+    pub fn write_to(
+        &self,
+        participant: GuidPrefix,
+        payload: &Payload,
+    ) -> Result<SequenceNumber, WriteError> {
+        let mut turn = self.terms.context.turn();
+        let change = self.prepare(payload, WriteOptions::default(), turn.now)?;
+        let mut state = self.state.lock();
+        self.admit(&mut state, &change)?;
+        let audience = Audience::Client(participant.with(EntityId::PARTICIPANT));
+        Ok(self.publish(&mut state, change, audience, &mut turn))
+    }
+
     pub(crate) fn last_sequence(&self) -> SequenceNumber {
         self.state.lock().books.last
     }

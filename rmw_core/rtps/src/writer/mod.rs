@@ -30,7 +30,7 @@ use terms::{Books, Terms};
 
 pub struct Writer {
     terms: Terms,
-    sample_type: Option<Arc<dyn SampleType>>,
+    pub(crate) sample_type: Option<Arc<dyn SampleType>>,
     pub(crate) veto: Option<Veto>,
     /// Copies of the state, for use before its lock is taken.
     has_audience: AtomicBool,
