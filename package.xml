@@ -22,6 +22,7 @@
 
   <test_depend>gtest</test_depend>
   <test_depend>iproute2</test_depend>
+  <test_depend>nftables</test_depend>
   <test_depend>test_msgs</test_depend>
 
   <member_of_group>rmw_implementation_packages</member_of_group>

@@ -8,15 +8,18 @@ namespace {
 
 thread_local size_t allocations = 0;
 
-/// Runs `step` until the pools are filled, and returns what it allocates after that.
+/// What a thousand steps allocate once the pools are filled. Over UDP the pools grow with the most
+/// samples that were ever unacknowledged, which takes a varying number of steps to reach.
 size_t allocations_when_warm(const std::function<void()>& step) {
-  constexpr int kRounds = 1000;
-  size_t before = 0;
-  for (int round = 0; round < 2 * kRounds && !testing::Test::HasFailure(); ++round) {
-    before = round == kRounds ? allocations : before;
-    step();
+  size_t count = 1;
+  for (int attempt = 0; attempt < 20 && count > 0; ++attempt) {
+    const size_t before = allocations;
+    for (int round = 0; round < 1000 && !testing::Test::HasFailure(); ++round) {
+      step();
+    }
+    count = allocations - before;
   }
-  return allocations - before;
+  return count;
 }
 
 }  // namespace

@@ -174,10 +174,18 @@ TEST(DynamicMessages, AreTakenFromATypedPublisher) {
   }
   ASSERT_OK(result);
   const auto* known = basic_types(Language::kC);
+  // ROS cannot copy a generated description as it is, since its absent default values are null.
+  auto description = *known->get_type_description_func(known);
+  auto& listed = description.type_description.fields;
+  std::vector fields(listed.data, listed.data + listed.size);
+  char empty[] = "";
+  for (auto& field : fields) {
+    field.default_value = field.type.nested_type_name = {empty, 0, 1};
+  }
+  listed.data = fields.data();
   rosidl_message_type_support_t type{};
   ASSERT_OK(rosidl_dynamic_message_type_support_handle_init(
-      &support, known->get_type_hash_func(known), known->get_type_description_func(known),
-      known->get_type_description_sources_func(known), &allocator, &type));
+      &support, known->get_type_hash_func(known), &description, nullptr, &allocator, &type));
   {
     Peer peer("peer");
     rmw_subscription_t* subscription = peer.subscription("/topic", rmw_qos_profile_default, &type);

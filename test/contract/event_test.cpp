@@ -81,7 +81,8 @@ TEST_P(Event, MatchesAreCountedAsTheyComeAndGo) {
 }
 
 TEST_P(Event, IncompatibleQosNamesThePolicyOnBothSides) {
-  const Qos usual = rmw_qos_profile_default;
+  const Qos usual =
+      qos_with([](Qos& qos) { qos.liveliness = RMW_QOS_POLICY_LIVELINESS_AUTOMATIC; });
   const std::tuple<const char*, Qos, Qos, rmw_qos_policy_kind_t> cases[] = {
       {"/reliability", best_effort(), usual, RMW_QOS_POLICY_RELIABILITY},
       {"/durability", usual, latched(1), RMW_QOS_POLICY_DURABILITY},
@@ -165,7 +166,7 @@ TEST(LostMessages, AreReportedWhenDatagramsAreDropped) {
   publish(publisher, 1);
   ASSERT_EQ(Numbers{1}, receiver.receive(subscription, 1));
   // On input, so that the sender cannot tell.
-  ASSERT_EQ(0, std::system("nft 'add table ip cut; add chain ip cut all { type filter hook input "
+  ASSERT_EQ(0, std::system("nft 'add table ip cut; add chain ip cut input { type filter hook input "
                            "priority 0; policy drop; }'"));
   publish(publisher, 2);
   publish(publisher, 3);
