@@ -23,6 +23,8 @@ mod record;
 mod ring;
 mod signal;
 mod socket;
+#[cfg(all(test, not(loom)))]
+mod tests;
 
 use crate::poll::{Event, Interest};
 use agenda::Task;

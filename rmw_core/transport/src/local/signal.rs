@@ -90,3 +90,116 @@ impl Sleepers {
         }
     }
 }
+
+/// Run with `RUSTFLAGS="--cfg loom" cargo test -p petrel-transport --lib local::signal`.
+#[cfg(all(test, loom))]
+mod models {
+    use super::*;
+    use loom::cell::UnsafeCell;
+    use loom::sync::Arc;
+    use loom::thread::{spawn, JoinHandle};
+    use std::iter::once;
+    use std::sync::atomic::Ordering::Release;
+
+    /// A link that carries frames of eight bytes.
+    #[derive(Default)]
+    struct Model {
+        signal: Signal,
+        sleepers: Sleepers,
+        frames: [UnsafeCell<bool>; 2],
+        inbound: Mutex<()>,
+        read: AtomicU64,
+        doorbell: AtomicU64,
+    }
+
+    impl Model {
+        fn check(scenario: fn(&Arc<Self>)) {
+            let mut builder = loom::model::Builder::new();
+            builder.preemption_bound = Some(3);
+            builder.check(move || {
+                let model = Arc::new(Self::default());
+                model.drain();
+                scenario(&model);
+            });
+        }
+
+        fn send(&self, index: usize, is_urgent: bool) {
+            // SAFETY: loom fails the test if this races with the read.
+            self.frames[index].with_mut(|frame| unsafe { *frame = true });
+            if self.signal.publish(8, is_urgent) {
+                self.doorbell.fetch_add(1, Release);
+            }
+        }
+
+        fn drain(&self) {
+            if self.sleepers.is_due(&self.signal, self.read.load(Relaxed)) {
+                let _inbound = self.inbound.lock().unwrap();
+                let end = self.sleepers.renew(&self.signal);
+                for frame in &self.frames[self.read.load(Relaxed) as usize / 8..end as usize / 8] {
+                    // SAFETY: as in `send`.
+                    assert!(frame.with(|frame| unsafe { *frame }));
+                }
+                self.read.store(end, Relaxed);
+            }
+        }
+
+        fn answer_doorbell(&self) {
+            if self.doorbell.swap(0, Acquire) != 0 {
+                self.drain();
+            }
+        }
+
+        fn fall_asleep(&self) {
+            if !self.sleepers.enter(once((&self.signal, self.read.load(Relaxed)))) {
+                self.drain();
+            }
+        }
+
+        fn wake_up(&self) {
+            self.sleepers.leave(once((&self.signal, self.read.load(Relaxed))));
+        }
+
+        fn assert_delivered(&self, threads: Vec<JoinHandle<()>>, frames: u64) {
+            threads.into_iter().for_each(|thread| thread.join().unwrap());
+            self.answer_doorbell();
+            assert_eq!(self.read.load(Relaxed), 8 * frames);
+        }
+    }
+
+    fn start(model: &Arc<Model>, work: fn(&Model)) -> JoinHandle<()> {
+        let model = model.clone();
+        spawn(move || work(&model))
+    }
+
+    #[test]
+    fn urgent_frames_arrive_though_nobody_sleeps() {
+        Model::check(|model| {
+            let producer = start(model, |model| (0..2).for_each(|index| model.send(index, true)));
+            let taker = start(model, Model::drain);
+            model.answer_doorbell();
+            model.assert_delivered(vec![producer, taker], 2);
+        });
+    }
+
+    #[test]
+    fn lazy_frames_reach_a_sleeper_while_another_thread_drains() {
+        Model::check(|model| {
+            let producer = start(model, |model| (0..2).for_each(|index| model.send(index, false)));
+            let taker = start(model, Model::drain);
+            model.fall_asleep();
+            model.answer_doorbell();
+            model.assert_delivered(vec![producer, taker], 2);
+        });
+    }
+
+    #[test]
+    fn a_thread_that_wakes_does_not_silence_one_that_falls_asleep() {
+        Model::check(|model| {
+            model.fall_asleep();
+            let producer = start(model, |model| model.send(0, false));
+            let leaver = start(model, Model::wake_up);
+            model.fall_asleep();
+            model.assert_delivered(vec![producer, leaver], 1);
+        });
+    }
+}
