@@ -550,6 +550,8 @@ enum petrel_result_t petrel_endpoint_take_status(const petrel_endpoint_t *endpoi
 // Sets the listener of one status, or clears it with null. If there are unread samples, or the
 // status came while nobody listened, the listener is called at once with their number. On return,
 // the old listener is not running on another thread. Deleting the endpoint clears its listeners.
+// No sample goes untold, but one that arrives around this call can be told twice, or after it has
+// been taken.
 enum petrel_result_t petrel_endpoint_set_listener(const petrel_endpoint_t *endpoint,
                                                   petrel_status_t status,
                                                   petrel_listener_t callback,
@@ -635,6 +637,14 @@ const petrel_endpoint_t *petrel_reader_endpoint(const petrel_reader_t *reader);
 enum petrel_result_t petrel_reader_take(const petrel_reader_t *reader,
                                         void *message,
                                         struct petrel_sample_info_t *info);
+
+// As `petrel_reader_take` for up to `count` messages, but no other thread can take a sample from
+// between them. `infos` is null or has room for `count`. Unlike the other takes, it allocates.
+enum petrel_result_t petrel_reader_take_many(const petrel_reader_t *reader,
+                                             void *const *messages,
+                                             size_t count,
+                                             struct petrel_sample_info_t *infos,
+                                             size_t *taken);
 
 // Takes the next sample that has data and lends its bytes to `visitor`, or gives
 // `PETREL_NO_DATA`. `info` may be null.

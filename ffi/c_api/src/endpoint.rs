@@ -127,6 +127,8 @@ pub unsafe extern "C" fn petrel_endpoint_take_status(
 /// Sets the listener of one status, or clears it with null. If there are unread samples, or the
 /// status came while nobody listened, the listener is called at once with their number. On return,
 /// the old listener is not running on another thread. Deleting the endpoint clears its listeners.
+/// No sample goes untold, but one that arrives around this call can be told twice, or after it has
+/// been taken.
 #[no_mangle]
 pub unsafe extern "C" fn petrel_endpoint_set_listener(
     endpoint: *const petrel_endpoint_t,

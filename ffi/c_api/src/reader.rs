@@ -2,7 +2,7 @@
 
 use crate::endpoint::veto;
 use crate::error::{boundary, petrel_result_t, Failure, Result};
-use crate::pointer::{borrow, create, delete, non_null, output, part, text};
+use crate::pointer::{borrow, create, delete, non_null, output, part, slice, text};
 use crate::qos::petrel_qos_t;
 use crate::values::{
     c_string, petrel_bytes_t, petrel_guid_t, petrel_request_id_t, petrel_strings_t,
@@ -137,6 +137,32 @@ pub unsafe extern "C" fn petrel_reader_take(
     boundary(|| unsafe {
         let taken = borrow(reader, "reader")?.take_native(non_null(message, "message")?)?;
         report(&taken.ok_or(Failure::NO_DATA)?, info);
+        Ok(())
+    })
+}
+
+/// As `petrel_reader_take` for up to `count` messages, but no other thread can take a sample from
+/// between them. `infos` is null or has room for `count`. Unlike the other takes, it allocates.
+#[no_mangle]
+pub unsafe extern "C" fn petrel_reader_take_many(
+    reader: *const petrel_reader_t,
+    messages: *const *mut c_void,
+    count: usize,
+    infos: *mut petrel_sample_info_t,
+    taken: *mut usize,
+) -> petrel_result_t {
+    // SAFETY: the contract.
+    boundary(|| unsafe {
+        let (messages, taken) = (slice(messages, count, "messages")?, output(taken, "taken")?);
+        messages.iter().try_for_each(|&message| non_null(message, "a message").map(drop))?;
+        let run = borrow(reader, "reader")?.take_native_run(messages)?;
+        if run.is_empty() {
+            return Err(Failure::NO_DATA);
+        }
+        if !infos.is_null() {
+            run.iter().enumerate().for_each(|(index, info)| report(info, infos.add(index)));
+        }
+        taken.write(run.len());
         Ok(())
     })
 }

@@ -138,6 +138,10 @@ static void test_bad_participants(void) {
   setenv("PETREL_SHARED_MEMORY", "maybe", 1);
   FAILS(petrel_participant_new(&config, &participant), PETREL_INVALID_SETTING, "SHARED_MEMORY");
   unsetenv("PETREL_SHARED_MEMORY");
+  setenv("PETREL_INTERFACES", "lo, eth0/24", 1);
+  FAILS(petrel_participant_new(&config, &participant), PETREL_INVALID_SETTING,
+        "PETREL_INTERFACES holds \"eth0/24\"");
+  unsetenv("PETREL_INTERFACES");
   config.domain = 999;
   FAILS(petrel_participant_new(&config, &participant), PETREL_INVALID_ARGUMENT, "999");
   config.range = 7;
@@ -240,6 +244,29 @@ static void test_samples(void) {
   CHECK(memcmp(copy, serialized, 16) == 0);
 }
 
+static void test_take_many(void) {
+  const uint8_t truncated[8] = {0, 1, 0, 0};
+  OK(petrel_writer_write_serialized(writer, truncated, 8, PETREL_NOW));
+  OK(petrel_writer_write_serialized(writer, truncated, 8, PETREL_NOW));
+  for (uint32_t id = 1; id <= 3; ++id) {
+    OK(petrel_writer_write(writer, &(reading_t){0, id}, PETREL_NOW));
+  }
+  OK(petrel_writer_wait_for_acknowledgments(writer, patience));
+  reading_t first, second;
+  void* messages[] = {&first, &second, NULL};
+  petrel_sample_info_t infos[2];
+  size_t taken;
+  FAILS(petrel_reader_take_many(reader, messages, 3, NULL, &taken), PETREL_NULL_ARGUMENT,
+        "message");
+  CHECK(petrel_reader_take_many(reader, NULL, 0, NULL, &taken) == PETREL_NO_DATA);
+  OK(petrel_reader_take_many(reader, messages, 2, infos, &taken));
+  CHECK(taken == 2 && first.id == 1 && second.id == 2 &&
+        infos[1].sequence == infos[0].sequence + 1);
+  OK(petrel_reader_take_many(reader, messages, 2, NULL, &taken));
+  CHECK(taken == 1 && first.id == 3);
+  CHECK(petrel_reader_take_many(reader, messages, 2, infos, &taken) == PETREL_NO_DATA);
+}
+
 static void test_loans(void) {
   void* message;
   bool is_fresh;
@@ -276,7 +303,7 @@ static void test_filter_and_listener(void) {
   OK(petrel_endpoint_set_listener(endpoint, PETREL_DATA_AVAILABLE, add, &told));
   OK(petrel_writer_write(writer, &(reading_t){0, 1}, PETREL_NOW));
   OK(petrel_writer_write(writer, &(reading_t){0, 2}, PETREL_NOW));
-  EVENTUALLY(told == 1);
+  EVENTUALLY(told >= 1);
   OK(petrel_endpoint_set_listener(endpoint, PETREL_DATA_AVAILABLE, NULL, NULL));
   CHECK(take(&far, reader, NULL).id == 2);
 }
@@ -372,6 +399,7 @@ int main(void) {
   test_discovery();
   test_matching();
   test_samples();
+  test_take_many();
   test_loans();
   test_filter_and_listener();
   test_service();

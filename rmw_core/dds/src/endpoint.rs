@@ -101,6 +101,9 @@ impl Endpoint {
     /// Sets or clears the listener of `status`. If there are unread samples, or the status came
     /// while nobody listened, the listener is called at once with their number. On return, the old
     /// listener is not running on another thread.
+    ///
+    /// No sample goes untold, but one that arrives around this call can be told twice, or after it
+    /// has been taken.
     pub fn set_listener(&self, status: Status, listener: Option<Listener>) -> Result {
         let side = self.side()?;
         self.condition.set_listener(status, listener, || match (side, status) {

@@ -1,6 +1,7 @@
 //! Participants.
 
 use crate::runtime::Runtime;
+use crate::settings::blame_variable;
 use crate::{Error, GroupConfig, ParticipantConfig, Publisher, Result, Subscriber, WaitSet};
 use petrel_rtps::{EntityId, Guid, Locators};
 use std::os::fd::BorrowedFd;
@@ -18,7 +19,7 @@ impl Participant {
     /// Joins the domain. To honour the environment, start from
     /// [`ParticipantConfig::from_environment`].
     pub fn new(config: ParticipantConfig) -> Result<Self> {
-        let runtime = Runtime::start(config)?;
+        let runtime = Runtime::start(config).map_err(blame_variable)?;
         Ok(Self { guid: runtime.protocol().prefix().with(EntityId::PARTICIPANT), runtime })
     }
 
@@ -68,9 +69,7 @@ impl Participant {
     /// Waits briefly for unacknowledged samples, leaves the domain and ends the thread. Writing and
     /// creating then give [`Error::Closed`]. Guards and wait sets keep working.
     pub fn shutdown(&self) {
-        if !self.is_forked() {
-            self.runtime.shutdown();
-        }
+        self.runtime.shutdown();
     }
 
     /// Whether this process is a fork of the one that made the participant. If so, the participant

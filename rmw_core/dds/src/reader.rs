@@ -4,7 +4,7 @@ use crate::endpoint::Side;
 use crate::loans::message_in;
 use crate::{Condition, Endpoint, Error, Participant, Result, Topic};
 use petrel_buffer::HEADER_LEN;
-use petrel_cdr::Fault;
+use petrel_cdr::{Fault, Plan};
 use petrel_rtps::{ChangeKind, ContentFilter, History, Qos, Sample, SampleInfo, Status, Veto};
 use std::ffi::c_void;
 use std::ptr::NonNull;
@@ -86,19 +86,41 @@ impl Reader {
     /// skipped, and may leave other valid values in the message.
     ///
     /// # Safety
-    /// `message` must be valid for the topic's plan, as for [`petrel_cdr::Plan::deserialize`].
+    /// `message` must be valid for the topic's plan, as for [`Plan::deserialize`].
     #[inline]
     pub unsafe fn take_native(&self, message: *mut c_void) -> Result<Option<SampleInfo>> {
         let plan = self.endpoint.topic().plan()?;
         while let Some(sample) = self.take()? {
             // SAFETY: the caller vouches for the message.
-            match unsafe { plan.deserialize(sample.payload.view(), message) } {
-                Ok(()) => return Ok(Some(sample.info)),
-                Err(error) if error.fault() == Fault::OutOfMemory => return Err(error.into()),
-                Err(error) => self.note_malformed(&sample.info, &error),
+            if unsafe { self.decode(plan, &sample, message) }? {
+                return Ok(Some(sample.info));
             }
         }
         Ok(None)
+    }
+
+    /// As [`Reader::take_native`] for each message in turn, but no other thread can take a sample
+    /// from between them. Gives the info of those that were filled. Unlike the other takes, it
+    /// allocates.
+    ///
+    /// # Safety
+    /// As for [`Reader::take_native`], for each message.
+    pub unsafe fn take_native_run(&self, messages: &[*mut c_void]) -> Result<Vec<SampleInfo>> {
+        let plan = self.endpoint.topic().plan()?;
+        let mut infos = Vec::new();
+        while infos.is_empty() {
+            let samples = self.select(true, messages.len(), |_| true)?;
+            if samples.is_empty() {
+                break;
+            }
+            for sample in samples.iter().filter(|sample| has_data(sample)) {
+                // SAFETY: the caller vouches for the messages.
+                if unsafe { self.decode(plan, sample, messages[infos.len()]) }? {
+                    infos.push(sample.info);
+                }
+            }
+        }
+        Ok(infos)
     }
 
     /// As [`Reader::take_native`], into a private, writable message that is valid until it is
@@ -130,8 +152,24 @@ impl Reader {
 
     #[inline]
     fn next_with_data(&self) -> Option<Sample> {
-        std::iter::from_fn(|| self.protocol.take())
-            .find(|sample| sample.info.kind == ChangeKind::Write)
+        std::iter::from_fn(|| self.protocol.take()).find(has_data)
+    }
+
+    /// False if the sample is malformed.
+    ///
+    /// # Safety
+    /// As for [`Reader::take_native`].
+    #[inline]
+    unsafe fn decode(&self, plan: &Plan, sample: &Sample, message: *mut c_void) -> Result<bool> {
+        // SAFETY: the caller vouches for the message.
+        match unsafe { plan.deserialize(sample.payload.view(), message) } {
+            Ok(()) => Ok(true),
+            Err(error) if error.fault() == Fault::OutOfMemory => Err(error.into()),
+            Err(error) => {
+                self.note_malformed(&sample.info, &error);
+                Ok(false)
+            }
+        }
     }
 
     #[cold]
@@ -147,4 +185,9 @@ impl Reader {
             );
         }
     }
+}
+
+#[inline]
+fn has_data(sample: &Sample) -> bool {
+    sample.info.kind == ChangeKind::Write
 }

@@ -1,13 +1,14 @@
 //! The environment variables. Case and surrounding white space do not matter, and a blank value
 //! counts as unset.
 
-use crate::{DiscoveryRange, ParticipantConfig};
+use crate::{DiscoveryRange, Error, ParticipantConfig, StartError};
 use log::LevelFilter;
+use petrel_transport::MAX_DOMAIN;
 use std::ffi::OsString;
 
 /// An environment variable has a value that means nothing.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{variable} is {value:?}, but it accepts {accepts}")]
+#[error("{variable} holds {value:?}, but it accepts {accepts}")]
 pub struct SettingError {
     pub variable: &'static str,
     pub value: String,
@@ -93,8 +94,9 @@ impl Variables<'_> {
     }
 
     fn apply_ros(&self, config: ParticipantConfig) -> Result<ParticipantConfig> {
-        let domain = self.parse("ROS_DOMAIN_ID", "a whole number from 0 to 232", |text| {
-            text.parse().ok().filter(|domain| *domain <= 232)
+        let domains = format!("a whole number from 0 to {MAX_DOMAIN}");
+        let domain = self.parse("ROS_DOMAIN_ID", &domains, |text| {
+            text.parse().ok().filter(|domain| *domain <= MAX_DOMAIN)
         })?;
         // As in rcl, ROS_LOCALHOST_ONLY wins over the two newer variables.
         let (range, static_peers) = if self.choice("ROS_LOCALHOST_ONLY", &SWITCH)? == Some(true) {
@@ -125,6 +127,21 @@ impl ParticipantConfig {
     /// `ROS_LOCALHOST_ONLY`, for a program that has no ROS to read them.
     pub fn with_ros_variables(self) -> Result<Self> {
         PROCESS.apply_ros(self)
+    }
+}
+
+/// Names the variable that a refused interface or peer came from, if it came from one.
+pub(crate) fn blame_variable(error: StartError) -> Error {
+    let (variable, item, accepts) = match &error {
+        StartError::Interface(item) => ("PETREL_INTERFACES", item, "interface names and addresses"),
+        StartError::Peer(item) => ("ROS_STATIC_PEERS", item, "host names and addresses"),
+        _ => return error.into(),
+    };
+    match PROCESS.list(variable) {
+        Ok(Some(items)) if items.contains(item) => {
+            SettingError { variable, value: item.clone(), accepts: accepts.into() }.into()
+        }
+        _ => error.into(),
     }
 }
 
@@ -189,11 +206,11 @@ mod tests {
         let message = |name, value| read(&[(name, value)]).err().unwrap().to_string();
         assert_eq!(
             message("PETREL_CONNEXT_DIALECT", &b"fast\x1b"[..]),
-            r#"PETREL_CONNEXT_DIALECT is "fast\u{1b}", but it accepts one of: standard, cyclone"#
+            r#"PETREL_CONNEXT_DIALECT holds "fast\u{1b}", but it accepts one of: standard, cyclone"#
         );
         for value in [&b"233"[..], b"-1", b"4 2"] {
             assert!(message("ROS_DOMAIN_ID", value).ends_with("a whole number from 0 to 232"));
         }
-        assert!(message("PETREL_INTERFACES", b"eth\xff").starts_with("PETREL_INTERFACES is"));
+        assert!(message("PETREL_INTERFACES", b"eth\xff").starts_with("PETREL_INTERFACES holds"));
     }
 }

@@ -74,9 +74,7 @@ impl Writer {
 
     /// As [`Writer::write`], with a timestamp, a key hash or another kind of change.
     pub fn write_with(&self, sample: &[u8], options: WriteOptions) -> Result {
-        // Only the protocol can tell whether a key is readable.
-        let is_sound = sample.len() >= HEADER_LEN && !self.endpoint.topic().is_keyed();
-        if is_sound && !self.needs_bytes(&options)? {
+        if sample.len() >= HEADER_LEN && !self.needs_bytes(&options)? {
             return self.skip();
         }
         self.send(&self.copy(sample)?, options)

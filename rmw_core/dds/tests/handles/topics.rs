@@ -163,19 +163,19 @@ fn a_keep_all_writer_waits_for_room_and_loses_nothing() {
 #[test]
 fn a_new_listener_hears_of_the_backlog_and_then_of_each_sample() {
     isolated!();
-    let (writer, reader) = pair(&readings(false), keep_last(10));
+    // Within a participant a write tells the listener before it returns, so the counts are exact.
+    let (home, topic) = (participant(), readings(false));
+    let (writer, reader) =
+        (writer(&home, &topic, keep_last(10)), reader(&home, &topic, keep_last(10)));
+    await_matches(writer.endpoint(), 1);
     write(&writer, 1).unwrap();
     write(&writer, 2).unwrap();
     let (sender, counts) = mpsc::channel();
     let listener = Arc::new(move |count| sender.send(count).unwrap());
     reader.endpoint().set_listener(Status::DataAvailable, Some(listener)).unwrap();
     write(&writer, 3).unwrap();
-    let mut told = 0;
-    while told < 3 {
-        told += counts.recv_timeout(PATIENCE).unwrap();
-    }
     drop(reader);
-    assert_eq!(told + counts.iter().sum::<usize>(), 3);
+    assert_eq!(counts.iter().collect::<Vec<_>>(), [2, 1]);
 }
 
 #[test]
