@@ -30,7 +30,8 @@ fn a_large_sample_crosses_a_slow_link_whole() {
     shell("tc qdisc add dev eth0 root tbf rate 100mbit burst 64k limit 10m");
     let (writer, reader) = (writer(&home, "large"), reader(&host.run(participant), "large"));
     await_match(writer.endpoint());
-    let sent: Vec<u8> = [0, 1, 0, 0].into_iter().chain((0..3_000_000).map(|i| (i % 251) as u8)).collect();
+    let sent: Vec<u8> =
+        [0, 1, 0, 0].into_iter().chain((0..3_000_000).map(|i| (i % 251) as u8)).collect();
     writer.write(&sent).unwrap();
     let condition = reader.endpoint().condition();
     assert!(host.run(|| condition.wait_for(Status::DataAvailable, Some(PATIENCE)).unwrap()));
@@ -61,4 +62,18 @@ fn range_off_serves_its_own_endpoints_with_no_socket() {
     let (writer, reader) = connect(&home, &home, "alone");
     assert_eq!(while_asleep(|| receive(&home.wait_set(), &reader), || write(&writer, 7)), 7);
     assert_eq!(shell("ss --no-header --all --udp --unix"), "");
+}
+
+#[test]
+fn deleted_endpoints_are_all_unmatched_at_their_peer() {
+    isolated!();
+    each_transport(|config| {
+        let (left, right) = (start(config.clone()), start(config));
+        let (writers, readers): (Vec<_>, Vec<_>) =
+            ["first", "second"].map(|topic| connect(&left, &right, topic)).into_iter().unzip();
+        drop(readers);
+        for writer in writers {
+            eventually("no match", || writer.endpoint().matched_count().unwrap() == 0);
+        }
+    });
 }

@@ -58,7 +58,10 @@ fn a_sleeping_wait_set_receives_on_its_own_thread() {
         reader.endpoint().set_listener(Status::DataAvailable, Some(Arc::new(note))).unwrap();
         // A timer of the background thread can fall on any one sample.
         eventually("a sample that only the waiter sees", || {
-            assert_eq!(while_asleep(|| receive(&home.wait_set(), &reader), || write(&writer, 7)), 7);
+            assert_eq!(
+                while_asleep(|| receive(&home.wait_set(), &reader), || write(&writer, 7)),
+                7
+            );
             threads.recv_timeout(PATIENCE).unwrap().unwrap() == "waiter"
         });
     });
@@ -149,7 +152,8 @@ fn an_event_loop_drives_a_participant_without_a_thread() {
             assert_eq!(number(reader.take().unwrap().unwrap()), expected);
         }
         // A wait does the background work too.
-        let (writer, reader) = (crate::fixture::writer(&other, "wait"), self::reader(&home, "wait"));
+        let (writer, reader) =
+            (crate::fixture::writer(&other, "wait"), self::reader(&home, "wait"));
         let send = || {
             await_match(writer.endpoint());
             write(&writer, 7);
