@@ -38,7 +38,7 @@ fn a_participant_beyond_many_empty_slots_is_found_and_another_domain_is_not() {
 }
 
 #[test]
-fn a_refused_peer_never_sees_the_link_open_and_tries_again() {
+fn a_refused_peer_tries_again_without_opening_a_link_each_time() {
     isolated!();
     let mut first = Node::new(0);
     first.turn(PATIENCE);
