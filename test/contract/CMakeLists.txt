@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 find_package(rmw_dds_common REQUIRED)
 find_package(test_msgs REQUIRED)
+find_package(tracetools REQUIRED)
 
 add_executable(contract_test
   allocation_test.cpp
@@ -21,6 +22,7 @@ target_link_libraries(contract_test PRIVATE
   rmw_dds_common::rmw_dds_common_library
   test_msgs::test_msgs__rosidl_typesupport_c
   test_msgs::test_msgs__rosidl_typesupport_cpp
+  tracetools::tracetools
   ${CMAKE_DL_LIBS})
 target_compile_definitions(contract_test PRIVATE
   PETREL_ISOLATE="${PROJECT_SOURCE_DIR}/scripts/isolate")

@@ -5,6 +5,7 @@
 #include <rosidl_dynamic_typesupport/api/dynamic_data.h>
 #include <rosidl_dynamic_typesupport/dynamic_message_type_support_struct.h>
 #include <sys/wait.h>
+#include <tracetools/tracetools.h>
 #include <unistd.h>
 
 #include <thread>
@@ -204,3 +205,36 @@ TEST(DynamicMessages, AreTakenFromATypedPublisher) {
   }
   EXPECT_OK(rosidl_dynamic_message_type_support_handle_fini(&type));
 }
+
+#ifndef TRACETOOLS_DISABLED
+namespace {
+
+using Trace = std::tuple<const void*, const void*, int64_t>;
+thread_local Trace last_published;
+thread_local Trace last_taken;
+
+}  // namespace
+
+// These stand in for tracetools' functions, which would need an LTTng session to show anything.
+void ros_trace_rmw_publish(const void* publisher, const void* message, int64_t timestamp) {
+  last_published = {publisher, message, timestamp};
+}
+
+void ros_trace_rmw_take(const void* subscription, const void* message, int64_t timestamp, bool) {
+  last_taken = {subscription, message, timestamp};
+}
+
+TEST(Tracing, LinksATakeToItsPublicationByTimestamp) {
+  Peer peer("peer");
+  rmw_publisher_t* publisher = peer.publisher("/topic");
+  rmw_subscription_t* subscription = peer.subscription("/topic");
+  const Message sent{};
+  Message received{};
+  rmw_message_info_t info{};
+  bool taken = false;
+  ASSERT_OK(rmw_publish(publisher, &sent, nullptr));
+  ASSERT_OK(rmw_take_with_info(subscription, &received, &taken, &info, nullptr));
+  EXPECT_EQ(Trace(publisher, &sent, info.source_timestamp), last_published);
+  EXPECT_EQ(Trace(subscription, &received, info.source_timestamp), last_taken);
+}
+#endif

@@ -118,6 +118,7 @@ TEST_P(GraphQueries, FollowNodesAndContextsAsTheyComeAndGo) {
     expected.insert("/contract/receiver in /contract");
   }
   const Lines at_first = expected;
+  rmw_node_t* survivor = nullptr;
   {
     Peer visitor("visitor", Language::kC, GetParam());
     visitor.publisher("/topic");
@@ -127,10 +128,13 @@ TEST_P(GraphQueries, FollowNodesAndContextsAsTheyComeAndGo) {
     ASSERT_OK(rmw_destroy_node(twin));
     expected.erase(expected.find("/contract/visitor in /contract"));
     expect_to_see(receiver, expected, nodes);
-    // It leaves with its node and publisher still there.
-    ASSERT_OK(rmw_shutdown(&visitor.context));
+    survivor = rmw_create_node(&visitor.context, "survivor", "/contract");
+    expected.insert("/contract/survivor in /contract");
+    expect_to_see(receiver, expected, nodes);
   }
+  // A node goes with its context, and can still be destroyed afterwards.
   expect_to_see(receiver, at_first, nodes);
+  EXPECT_OK(rmw_destroy_node(survivor));
   expect_to_see(receiver, {},
                 [&] { return listing(rmw_get_topic_names_and_types, receiver, false); });
 }

@@ -139,3 +139,14 @@ TEST_P(Service, AnotherDepthIsHonoured) {
   receiver.destroy(service);
   sender.destroy(client);
 }
+
+TEST_P(Service, CanShutItsContextDownAndStillReply) {
+  rmw_client_t* client = sender.client("/service");
+  rmw_service_t* service = receiver.service("/service");
+  ASSERT_TRUE(finds_server(sender, client));
+  call(client, 1);
+  ASSERT_TRUE(receiver.wait(service));
+  ASSERT_OK(rmw_shutdown(&receiver.context));
+  answer(receiver, service);
+  EXPECT_EQ(-1, next_response(sender, client).second);
+}

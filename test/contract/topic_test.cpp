@@ -120,6 +120,7 @@ TEST_P(Topic, KeepAllLosesNothing) {
 
 TEST_P(Topic, ShutdownReleasesAPublisherThatWaitsForRoom) {
   rmw_publisher_t* publisher = connect(keep_all()).first;
+  rmw_publisher_t* keep_last = sender.publisher("/other");
   Serialized megabyte;
   const Message message{};
   ASSERT_OK(rmw_serialized_message_resize(&megabyte, 1 << 20));
@@ -128,22 +129,21 @@ TEST_P(Topic, ShutdownReleasesAPublisherThatWaitsForRoom) {
   megabyte.buffer_length = 1 << 20;
   constexpr int kMoreThanFits = 2000;
   std::atomic<int> sent{0};
-  std::atomic<bool> ended{false};
+  std::atomic<bool> stop{false};
   std::thread sending([&] {
-    while (sent < kMoreThanFits &&
-           rmw_publish_serialized_message(publisher, &megabyte, nullptr) == RMW_RET_OK) {
-      ++sent;
+    for (; sent < kMoreThanFits && !stop; ++sent) {
+      EXPECT_OK(rmw_publish_serialized_message(publisher, &megabyte, nullptr));
     }
-    rmw_reset_error();
-    ended = true;
   });
   for (int seen = -1; seen != sent; pause_ms(300)) {
     seen = sent;
   }
-  EXPECT_FALSE(ended);
+  EXPECT_LT(sent, kMoreThanFits);
+  stop = true;
   EXPECT_OK(rmw_shutdown(&sender.context));
   sending.join();
-  EXPECT_LT(sent, kMoreThanFits);
+  // Callbacks that are still running are not failed.
+  publish(keep_last, 1);
 }
 
 TEST_P(Topic, ALateJoinerGetsLatchedHistory) {

@@ -28,6 +28,12 @@ Client::Client(const Node& node, const char* name, const ServiceTopics& topics)
   RMW_PETREL_SERVICE_TRACEPOINT(rmw_client_init, &handle_, replies_.gid().data);
 }
 
+int64_t Client::send(const void* request) {
+  int64_t sequence = 0;
+  check_sent(petrel_client_send(core(), request, &sequence));
+  return sequence > 0 ? sequence : --last_unsent_;
+}
+
 }  // namespace rmw_petrel
 
 using namespace rmw_petrel;
@@ -47,8 +53,8 @@ rmw_ret_t rmw_destroy_client(rmw_node_t* node, rmw_client_t* client) {
 
 rmw_ret_t rmw_send_request(const rmw_client_t* client, const void* request, int64_t* sequence) {
   return guarded([&] {
-    check(petrel_client_send(Client::from(client).core(), RMW_PETREL_ARG(request),
-                             RMW_PETREL_ARG(sequence)));
+    RMW_PETREL_ARG(sequence);
+    *sequence = Client::from(client).send(RMW_PETREL_ARG(request));
     RMW_PETREL_SERVICE_TRACEPOINT(rmw_send_request, client, request, *sequence);
   });
 }

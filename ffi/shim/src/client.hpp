@@ -11,6 +11,9 @@ class Client : public Entity<Client, rmw_client_t> {
   Client(const Node& node, const char* name, const ServiceTopics& topics);
   ~Client() { client_.reset(); }
 
+  /// Returns the number that the reply will carry.
+  int64_t send(const void* request);
+
   const petrel_client_t* core() const { return client_.get(); }
   const Endpoint& requests() const { return requests_; }
   const Endpoint& replies() const { return replies_; }
@@ -23,6 +26,8 @@ class Client : public Entity<Client, rmw_client_t> {
   Endpoint replies_;
   Endpoint requests_;
   std::string name_;
+  /// Requests made outside the domain go nowhere, but callers still need distinct numbers.
+  std::atomic<int64_t> last_unsent_{0};
 };
 
 }  // namespace rmw_petrel

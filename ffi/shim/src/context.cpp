@@ -70,15 +70,19 @@ const std::shared_ptr<Context>& Context::from(const rmw_context_t* context) {
 
 Context::Context(const rmw_init_options_t& options, size_t domain) {
   join_domain(options, domain);
-  or_undo([&] { open_discovery_info(options.enclave); }, [&] { shut_down(); });
+  or_undo([&] { open_discovery_info(options.enclave); }, [&] { leave_domain(); });
 }
-
-Context::~Context() { petrel_participant_shutdown(participant()); }
 
 void Context::shut_down() {
   shut_down_ = true;
-  if (!is_forked()) {
-    check(petrel_participant_shutdown(participant()));
+  if (is_forked()) {
+    return;
+  }
+  auto lock = lock_graph();
+  const bool has_nodes = !graph_guards_.empty();
+  lock.unlock();
+  if (!has_nodes || blocking_writes_ > 0) {
+    leave_domain();
   }
 }
 
@@ -274,11 +278,7 @@ void Context::send_discovery_info() {
   const std::string message = encode(graph_.nodes_of(prefix_));
   lock.unlock();
   const petrel_bytes_t bytes = as_bytes(message);
-  const petrel_result_t result =
-      petrel_writer_write_serialized(info_writer_.get(), bytes.data, bytes.len, PETREL_NOW);
-  if (!shut_down_) {
-    check(result);
-  }
+  check_sent(petrel_writer_write_serialized(info_writer_.get(), bytes.data, bytes.len, PETREL_NOW));
 }
 
 }  // namespace rmw_petrel

@@ -24,9 +24,14 @@ class Context {
   Context(const rmw_init_options_t& options, size_t domain);
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;
-  ~Context();
+  ~Context() { leave_domain(); }
 
+  /// Leaves the domain, unless nodes remain: their callbacks may still be running, and a service
+  /// that shuts its own process down must be able to reply. A write that may be waiting for room is
+  /// always released, by leaving.
   void shut_down();
+  /// Delivers what is unacknowledged, briefly, and ends the participant's thread.
+  void leave_domain() const noexcept { petrel_participant_shutdown(participant()); }
   bool is_shut_down() const { return shut_down_; }
   /// In a forked child, the graph may be locked or half changed, and must not be touched.
   bool is_forked() const { return petrel_participant_is_forked(participant()); }
@@ -34,6 +39,16 @@ class Context {
   const petrel_participant_t* participant() const { return participant_.get(); }
   const petrel_publisher_t* publisher() const { return publisher_.get(); }
   const petrel_subscriber_t* subscriber() const { return subscriber_.get(); }
+
+  /// Runs a write that can wait for room, unless the context has been shut down.
+  template <class Write>
+  petrel_result_t write_until_shutdown(Write&& write) {
+    // Either this sees the shutdown, or the shutdown sees this.
+    ++blocking_writes_;
+    const petrel_result_t result = shut_down_ ? PETREL_CLOSED : write();
+    --blocking_writes_;
+    return result;
+  }
 
   template <class Reader>
   void read_graph(Reader&& reader) {
@@ -74,6 +89,7 @@ class Context {
   /// The participant's callbacks can run before the handles below are set.
   std::atomic<bool> is_open_{false};
   std::atomic<bool> shut_down_{false};
+  std::atomic<size_t> blocking_writes_{0};
   Owned<petrel_participant_t> participant_;
   Owned<petrel_publisher_t> publisher_;
   Owned<petrel_subscriber_t> subscriber_;

@@ -44,6 +44,13 @@ inline bool succeeded(petrel_result_t result) {
   return true;
 }
 
+/// As `check`, but once the domain is left what is sent goes to nobody, which is no error:
+/// callbacks are still running when Ctrl-C shuts a context down, and rclcpp would throw out of
+/// them.
+inline void check_sent(petrel_result_t result) {
+  check(result == PETREL_CLOSED ? PETREL_OK : result);
+}
+
 /// Calls one of the core's `*_new` functions, whose last parameter receives the handle.
 template <class Handle, class Function, class... Arguments>
 Owned<Handle> create(Function function, Arguments... arguments) {

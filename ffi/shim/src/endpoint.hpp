@@ -23,6 +23,7 @@ class Endpoint {
 
   petrel_wait_entry_t wait_entry(petrel_status_t status) const { return {condition_, status, 0}; }
   const rmw_qos_profile_t& qos() const { return qos_; }
+  Context& context() const { return *context_; }
   rmw_gid_t gid() const;
   size_t matched_count() const;
   petrel_counts_t take_status(petrel_status_t status) const;

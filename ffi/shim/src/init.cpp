@@ -57,6 +57,7 @@ rmw_ret_t rmw_context_fini(rmw_context_t* context) {
     if (!Context::from(context)->is_shut_down()) {
       fail(RMW_RET_INVALID_ARGUMENT, "the context has not been shut down");
     }
+    Context::from(context)->leave_domain();
     const rmw_ret_t result = rmw_init_options_fini(&context->options);
     delete context->impl;
     *context = rmw_get_zero_initialized_context();

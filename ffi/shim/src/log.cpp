@@ -4,6 +4,8 @@
 #include <rmw/error_handling.h>
 #include <rmw/rmw.h>
 
+#include <mutex>
+
 #include "core.hpp"
 
 namespace rmw_petrel {
@@ -45,7 +47,9 @@ void connect_log() {
     return;
   }
   check(petrel_set_log_level(core_level(threshold)));
-  petrel_set_log_callback(forward_line, nullptr);
+  // Only once: this waits for a line being logged, which may wait for a lock that our caller holds.
+  static std::once_flag once;
+  std::call_once(once, petrel_set_log_callback, forward_line, nullptr);
 }
 
 }  // namespace rmw_petrel

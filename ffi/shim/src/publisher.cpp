@@ -83,7 +83,7 @@ rmw_ret_t rmw_publish(const rmw_publisher_t* publisher, const void* message,
                       rmw_publisher_allocation_t*) {
   return guarded([&] {
     const Publisher& self = Publisher::from(publisher);
-    check(petrel_writer_write(self.writer(), message, stamp(publisher, message)));
+    self.write(petrel_writer_write, message, stamp(publisher, message));
   });
 }
 
@@ -93,8 +93,7 @@ rmw_ret_t rmw_publish_serialized_message(const rmw_publisher_t* publisher,
   return guarded([&] {
     const Publisher& self = Publisher::from(publisher);
     const int64_t now = stamp(publisher, message);
-    check(petrel_writer_write_serialized(self.writer(), message->buffer, message->buffer_length,
-                                         now));
+    self.write(petrel_writer_write_serialized, message->buffer, message->buffer_length, now);
   });
 }
 
@@ -113,7 +112,7 @@ rmw_ret_t rmw_publish_loaned_message(const rmw_publisher_t* publisher, void* mes
                                      rmw_publisher_allocation_t*) {
   return guarded([&] {
     const Publisher& self = lender(publisher);
-    check(petrel_writer_write_loan(self.writer(), message, stamp(publisher, message)));
+    self.write(petrel_writer_write_loan, message, stamp(publisher, message));
   });
 }
 
@@ -127,7 +126,7 @@ rmw_ret_t rmw_return_loaned_message_from_publisher(const rmw_publisher_t* publis
 
 rmw_ret_t rmw_publisher_assert_liveliness(const rmw_publisher_t* publisher) {
   return guarded(
-      [&] { check(petrel_writer_assert_liveliness(Publisher::from(publisher).writer())); });
+      [&] { check_sent(petrel_writer_assert_liveliness(Publisher::from(publisher).writer())); });
 }
 
 rmw_ret_t rmw_publisher_wait_for_all_acked(const rmw_publisher_t* publisher, rmw_time_t timeout) {

@@ -18,6 +18,14 @@ class Publisher : public Entity<Publisher, rmw_publisher_t> {
   const Endpoint& endpoint() const { return endpoint_; }
   void* lend() const;
 
+  /// Calls one of the core's write functions on the writer.
+  template <class Function, class... Arguments>
+  void write(Function function, Arguments... arguments) const {
+    const auto call = [&] { return function(writer(), arguments...); };
+    const bool can_wait = endpoint_.qos().history == RMW_QOS_POLICY_HISTORY_KEEP_ALL;
+    check_sent(can_wait ? endpoint_.context().write_until_shutdown(call) : call());
+  }
+
  private:
   Owned<petrel_writer_t> writer_;
   Endpoint endpoint_;

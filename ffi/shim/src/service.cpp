@@ -58,7 +58,7 @@ rmw_ret_t rmw_send_response(const rmw_service_t* service, rmw_request_id_t* requ
     Guid::read(request->writer_guid).write(id.client.bytes);
     RMW_PETREL_SERVICE_TRACEPOINT(rmw_send_response, service, response, id.client.bytes,
                                   id.sequence, wall_clock());
-    check(petrel_server_reply(server, &id, RMW_PETREL_ARG(response)));
+    check_sent(petrel_server_reply(server, &id, RMW_PETREL_ARG(response)));
   });
 }
 
