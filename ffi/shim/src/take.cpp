@@ -37,26 +37,21 @@ bool take_into(const rmw_subscription_t&, const petrel_reader_t* reader,
 }
 
 /// Traces know a message by the address at which the application sees it.
-[[maybe_unused]] const void* traced_address(const void* message) { return message; }
-[[maybe_unused]] const void* traced_address(void** loan) { return *loan; }
+const void* traced_address(const void* message) { return message; }
+const void* traced_address(void** loan) { return *loan; }
 
-template <class Message>
-bool take_one(const rmw_subscription_t* subscription, Message* message, rmw_message_info_t& info) {
-  const petrel_reader_t* reader = Subscription::from(subscription).reader();
-  petrel_sample_info_t sample{};
-  const bool taken = take_into(*subscription, reader, RMW_PETREL_ARG(message), sample);
-  TRACETOOLS_TRACEPOINT(rmw_take, subscription, traced_address(message), sample.source_timestamp,
-                        taken);
-  if (taken) {
-    info = {sample.source_timestamp,
-            sample.reception_timestamp,
-            static_cast<uint64_t>(sample.sequence),
-            sample.reception_sequence,
-            {kIdentifier, {}},
-            false};
-    Guid::read(sample.writer.bytes).write(info.publisher_gid.data);
-  }
-  return taken;
+void trace_take([[maybe_unused]] const rmw_subscription_t* subscription,
+                [[maybe_unused]] const void* message,
+                [[maybe_unused]] const petrel_sample_info_t& sample, [[maybe_unused]] bool taken) {
+  TRACETOOLS_TRACEPOINT(rmw_take, subscription, message, sample.source_timestamp, taken);
+}
+
+rmw_message_info_t message_info(const petrel_sample_info_t& sample) {
+  rmw_message_info_t info{
+      sample.source_timestamp,   sample.reception_timestamp, static_cast<uint64_t>(sample.sequence),
+      sample.reception_sequence, {kIdentifier, {}},          false};
+  Guid::read(sample.writer.bytes).write(info.publisher_gid.data);
+  return info;
 }
 
 template <class Message>
@@ -64,7 +59,14 @@ rmw_ret_t take(const rmw_subscription_t* subscription, Message* message, bool* t
                rmw_message_info_t* info) {
   return guarded([&] {
     RMW_PETREL_ARG(taken);
-    *taken = take_one(subscription, message, *RMW_PETREL_ARG(info));
+    RMW_PETREL_ARG(info);
+    const petrel_reader_t* reader = Subscription::from(subscription).reader();
+    petrel_sample_info_t sample{};
+    *taken = take_into(*subscription, reader, RMW_PETREL_ARG(message), sample);
+    trace_take(subscription, traced_address(message), sample, *taken);
+    if (*taken) {
+      *info = message_info(sample);
+    }
   });
 }
 
@@ -130,15 +132,21 @@ rmw_ret_t rmw_take_sequence(const rmw_subscription_t* subscription, size_t count
                             rmw_message_sequence_t* messages, rmw_message_info_sequence_t* infos,
                             size_t* taken, rmw_subscription_allocation_t*) {
   return guarded([&] {
-    Subscription::from(subscription);
+    const petrel_reader_t* reader = Subscription::from(subscription).reader();
     RMW_PETREL_ARG(taken);
     if (count == 0 || count > RMW_PETREL_ARG(messages)->capacity ||
         count > RMW_PETREL_ARG(infos)->capacity) {
       fail(RMW_RET_INVALID_ARGUMENT, "count must be between 1 and the capacity of both sequences");
     }
+    std::vector<petrel_sample_info_t> samples(count);
     *taken = 0;
-    while (*taken < count && take_one(subscription, messages->data[*taken], infos->data[*taken])) {
-      messages->size = infos->size = ++*taken;
+    if (succeeded(petrel_reader_take_many(reader, messages->data, count, samples.data(), taken)) &&
+        *taken > 0) {
+      messages->size = infos->size = *taken;
+    }
+    for (size_t i = 0; i < *taken; ++i) {
+      trace_take(subscription, messages->data[i], samples[i], true);
+      infos->data[i] = message_info(samples[i]);
     }
   });
 }
