@@ -121,4 +121,5 @@ def test_a_killed_process_on_the_same_host_leaves_the_graph_before_any_lease_end
     victim.process.kill()
     eventually(sink.node_names, ["/b"], timeout=5)
     eventually(subscription.matched, 0)
-    assert victim.host.shell("find /dev/shm -type f") == ""
+    # LTTng's files come from ROS 2's tracing library.
+    assert victim.host.shell("find /dev/shm -type f ! -name 'lttng-*'") == ""

@@ -1,11 +1,14 @@
 """The installed library and the package, as ROS 2 finds and loads them."""
 
+import argparse
 import re
 import subprocess
 import sys
 
 import pytest
 from ament_index_python import get_resource
+from colcon_core.package_identification import get_package_identification_extensions
+from colcon_recursive_crawl.package_discovery.recursive_crawl import RecursiveDiscoveryExtension
 
 from harness import FAST_DDS, PETREL, find_library
 from harness.isolation import ROOT
@@ -59,5 +62,9 @@ def test_the_ament_index_lists_the_introspection_type_supports():
 def test_colcon_finds_one_package_in_a_workspace(tmp_path):
     (tmp_path / "src").mkdir()
     (tmp_path / "src/petrel").symlink_to(ROOT)
-    found = output_of("colcon", "list", cwd=tmp_path).split()
-    assert found == [PETREL, "src/petrel", "(ros.ament_cmake)"]
+    arguments = argparse.Namespace(base_paths=[str(tmp_path)])
+    crawler = RecursiveDiscoveryExtension()
+    found = crawler.discover(
+        args=arguments, identification_extensions=get_package_identification_extensions()
+    )
+    assert [(package.name, package.type) for package in found] == [(PETREL, "ros.ament_cmake")]

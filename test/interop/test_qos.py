@@ -116,9 +116,9 @@ def test_manual_liveliness_is_lost_in_silence_and_regained(pair):
     publisher, subscription = connect(
         *pair, liveliness="manual_by_topic", liveliness_lease_duration=0.4, events=["liveliness"]
     )
-    for sign_of_life in publisher.assert_liveliness, publisher.publish:
-        before = len(subscription.seen("liveliness"))
-        losses = len(publisher.seen("liveliness"))
+    # A publisher may count as alive from the moment it matches.
+    before = losses = 0
+    for sign_of_life in publisher.publish, publisher.assert_liveliness, publisher.publish:
         repeat_until(
             sign_of_life,
             lambda before=before: any(
@@ -126,7 +126,9 @@ def test_manual_liveliness_is_lost_in_silence_and_regained(pair):
             ),
         )
         subscription.wait_latest("liveliness", alive_count=0, not_alive_count=1)
-        assert publisher.wait("liveliness", losses + 1)[-1]["total_count"] > losses
+        lost = publisher.wait("liveliness", losses + 1)
+        assert lost[-1]["total_count"] > losses
+        before, losses = len(subscription.seen("liveliness")), len(lost)
 
 
 def test_automatic_liveliness_lasts_while_the_process_runs(pair):
