@@ -70,6 +70,10 @@ impl Context {
         self.counters.lock().0
     }
 
+    pub fn count_malformed(&self) {
+        self.counters.lock().0.malformed += 1;
+    }
+
     #[cold]
     pub fn note_malformed(&self, what: &'static str) {
         if self.count(what, |counters| &mut counters.malformed) {

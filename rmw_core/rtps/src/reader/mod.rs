@@ -158,10 +158,10 @@ impl Reader {
         self.state.lock().inbox.traffic
     }
 
-    /// Counts a sample that the application could not decode.
+    /// Counts a sample that the application could not decode, and has reported.
     pub fn note_malformed(&self) {
         self.state.lock().inbox.traffic.dropped += 1;
-        self.context.note_malformed("sample");
+        self.context.count_malformed();
     }
 
     /// Takes on a changed announcement, with its filter.
