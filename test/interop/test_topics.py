@@ -32,7 +32,11 @@ def test_every_fixture_arrives_equal(pair):
         publisher, subscription = connect(*pair, name, f"test_msgs/msg/{name}")
         sent = publisher.publish_fixtures()
         assert sent, name
-        assert subscription.wait("message", len(sent)) == sent, name
+        received = subscription.wait("message", len(sent))
+        if name in KEYED_TYPES:
+            # DDS keeps no order between instances.
+            received, sent = sorted(received, key=repr), sorted(sent, key=repr)
+        assert received == sent, name
 
 
 def test_images_and_point_clouds_up_to_16_mb(pair):
