@@ -7,7 +7,10 @@ cache=$(realpath -m "${PETREL_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/petrel}")
 work=$cache/builds/${root##*/}-$(sha256sum <<<"$root" | cut -c1-8)
 
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$work/cargo}
+# Keeps bytecode out of the source folder. Python must be free to write it there, or every process
+# would compile the standard library again.
 export PYTHONPYCACHEPREFIX=$cache/pycache
+unset PYTHONDONTWRITEBYTECODE
 
 say() { printf '%s\n' "$*" >&2; }
 

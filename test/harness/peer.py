@@ -33,11 +33,12 @@ class RemoteError(Exception):
 
 def eventually(probe: Callable[[], T], expected: T, timeout: float = PATIENCE_SECONDS) -> None:
     """Polls until `probe` returns `expected`."""
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.005
     while (found := probe()) != expected:
         if time.monotonic() > deadline:
             raise AssertionError(f"after {timeout} s:\n   found {found!r}\nexpected {expected!r}")
-        time.sleep(0.02)
+        time.sleep(pause)
+        pause = min(1.5 * pause, 0.1)
 
 
 class Remote:

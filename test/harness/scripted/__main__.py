@@ -5,7 +5,6 @@ import os
 import sys
 import threading
 from typing import Any
-from unittest.mock import patch
 
 import rclpy
 from rclpy.executors import SingleThreadedExecutor
@@ -28,8 +27,13 @@ class Process(Scripted):
 
     def node_in_new_context(self, env: dict[str, str], **arguments: Any) -> Node:
         """A node whose context starts with other variables. Nothing runs its callbacks."""
-        with patch.dict(os.environ, env):
+        saved = dict(os.environ)
+        os.environ.update(env)
+        try:
             context = self._new_context()
+        finally:
+            os.environ.clear()
+            os.environ.update(saved)
         self._nodes.append(Node(context, None, **arguments))
         return self._nodes[-1]
 
