@@ -1,6 +1,7 @@
-//! Threads, CPUs and randomness.
+//! Threads, CPUs, descriptors and randomness.
 
 use std::io;
+use std::os::fd::BorrowedFd;
 use std::thread::{Builder, JoinHandle};
 
 /// Starts a named thread in which signals are blocked from its first instruction, but for those
@@ -36,6 +37,15 @@ pub fn thread_id() -> usize {
 /// Whether the calling thread may run on more than one CPU.
 pub fn has_several_cpus() -> bool {
     rustix::thread::sched_getaffinity(None).is_ok_and(|cpus| cpus.count() > 1)
+}
+
+/// Grows the descriptor table while that is quick. Once a process has a second thread, each
+/// doubling stalls for an RCU grace period, which is several milliseconds.
+pub fn reserve_descriptors(any: BorrowedFd<'_>) {
+    // The directory has two links, and one for each thread.
+    if rustix::fs::stat("/proc/self/task").is_ok_and(|tasks| tasks.st_nlink == 3) {
+        drop(rustix::io::fcntl_dupfd_cloexec(any, 511));
+    }
 }
 
 /// Random bytes, at most 256.

@@ -8,7 +8,7 @@ use petrel_buffer::HeapPool;
 use petrel_rtps::{Moment, Participant, ParticipantConfig};
 use petrel_transport::poll::{Bell, Event, Interest, Poller};
 use petrel_transport::udp::{Inbox, Network};
-use petrel_transport::{clock, fork};
+use petrel_transport::{clock, fork, system};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -21,7 +21,7 @@ const LINGER: Duration = Duration::from_millis(500);
 const LINGER_STEP: Duration = Duration::from_millis(1);
 /// Batches read from one socket before other work gets its turn.
 const BATCHES: usize = 16;
-const TRIM_PERIOD: Duration = Duration::from_secs(5);
+const TIDY_PERIOD: Duration = Duration::from_secs(5);
 
 /// What a poller's token stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +60,7 @@ pub(crate) struct Driver {
     hooks: Option<Arc<dyn Hooks>>,
     /// Turns that have asked for the hooks to run. The first runs them for all.
     hook_requests: AtomicUsize,
-    next_trim: Mutex<Moment>,
+    next_tidy: Mutex<Moment>,
     /// Held while the order of the pollers changes.
     enlisting: Mutex<()>,
     sleepers: SleeperPool,
@@ -76,6 +76,7 @@ impl Driver {
         let (heap, poller) =
             (Arc::<HeapPool>::default(), Arc::new(Poller::new().map_err(&failed)?));
         let bell = Bell::new().map_err(&failed)?;
+        system::reserve_descriptors(bell.as_fd());
         let transports = Arc::new(Transports::open(&config, &heap, &poller)?);
         let participant = ParticipantConfig {
             domain: config.domain,
@@ -97,7 +98,7 @@ impl Driver {
             generation: fork::generation(),
             hooks: config.hooks,
             hook_requests: AtomicUsize::new(0),
-            next_trim: Mutex::new(clock::now() + TRIM_PERIOD),
+            next_tidy: Mutex::new(clock::now() + TIDY_PERIOD),
             enlisting: Mutex::new(()),
             sleepers: SleeperPool::default(),
             is_stopping: false.into(),
@@ -198,7 +199,7 @@ impl Driver {
             }
             (Source::Alarm, ..) => {
                 self.protocol.handle_timers();
-                self.trim_heap();
+                self.tidy();
             }
             (Source::Background, ..) => self.turn(Some(Duration::ZERO)),
             // Every wake-up ends in `catch_up`, which is all that a doorbell needs.
@@ -213,11 +214,14 @@ impl Driver {
         inbox.receive(|datagram, source| receiver.datagram(datagram, source))
     }
 
-    fn trim_heap(&self) {
-        let (now, mut next) = (clock::now(), self.next_trim.lock());
+    /// Rides on the protocol's timers, so that it costs no wake-up of its own.
+    fn tidy(&self) {
+        let (now, mut next) = (clock::now(), self.next_tidy.lock());
         if now >= *next {
-            *next = now + TRIM_PERIOD;
+            *next = now + TIDY_PERIOD;
+            drop(next);
             self.heap.trim();
+            self.network().into_iter().for_each(Network::report_errors);
         }
     }
 

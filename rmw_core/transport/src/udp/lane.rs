@@ -70,8 +70,7 @@ impl Lane {
         let watch =
             || self.room.poller.add(self.outlet.socket.as_fd(), self.room.token, Interest::Room);
         if cost > BACKLOG_BYTES || (backlog.batches.is_empty() && watch().is_err()) {
-            log::debug!("dropping datagrams for {:?}, whose queue is full", to.as_socket());
-            return;
+            return self.outlet.last_error.store(libc::ENOBUFS, Relaxed);
         }
         let batch = Batch { to: to.clone(), bytes: bytes.into(), lengths: lengths.into(), sent: 0 };
         backlog.batches.push_back(batch);
@@ -99,7 +98,7 @@ impl Lane {
 }
 
 /// What a lane leads to.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Heading {
     ThisHost,
     Host(IpAddr),
@@ -146,6 +145,15 @@ impl Lanes {
         let lane = Arc::new(Lane { outlet, is_backlogged, backlog, room });
         open.insert(heading, Arc::downgrade(&lane));
         Ok(lane)
+    }
+
+    /// Why lanes have lost datagrams since the last call.
+    pub fn take_errors(&self) -> Vec<(Heading, io::Error)> {
+        let take = |(heading, lane): (&Heading, &Weak<Lane>)| {
+            let code = lane.upgrade()?.outlet.last_error.swap(0, Relaxed);
+            (code != 0).then(|| (*heading, io::Error::from_raw_os_error(code)))
+        };
+        self.open.lock().iter().filter_map(take).collect()
     }
 
     /// Sends what now fits, and returns whether nothing waits any more.

@@ -73,6 +73,8 @@ struct State {
     groups: Vec<Arc<Lane>>,
     /// Keeps the lanes of the last announcement open for the next.
     announced: Vec<Arc<Lane>>,
+    /// Why a path last got no socket.
+    unreported: Option<io::Error>,
 }
 
 pub struct Network {
@@ -236,6 +238,18 @@ impl Network {
         self.lanes.flush()
     }
 
+    /// Logs what has gone wrong on paths. They cannot do so themselves: the protocol uses them with
+    /// its locks held, and a logger may publish.
+    pub fn report_errors(&self) {
+        let unreported = self.state.lock().unreported.take();
+        if let Some(error) = unreported {
+            log::warn!("a peer is out of reach, as no UDP socket could be opened: {error}");
+        }
+        for (heading, error) in self.lanes.take_errors() {
+            log::debug!("datagrams for {heading:?} were not sent: {error}");
+        }
+    }
+
     fn is(&self, scope: Scope) -> bool {
         self.plan.scope == Some(scope)
     }
@@ -265,7 +279,8 @@ impl Network {
             true => outlet.socket.bind(&SocketAddr::new(LOOPBACK, 0).into()),
             false => Ok(()),
         };
-        let lane = or_warn(self.lanes.get(heading, confine), "open a UDP socket")?;
+        let lane = self.lanes.get(heading, confine);
+        let lane = lane.map_err(|error| self.state.lock().unreported = Some(error)).ok()?;
         Some(UdpPath { lane, to: to.into(), reach, max_datagram })
     }
 

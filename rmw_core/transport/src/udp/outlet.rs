@@ -8,7 +8,7 @@ use std::io;
 use std::mem::{size_of, zeroed};
 use std::net::IpAddr;
 use std::os::fd::AsRawFd;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 
 /// Messages in one system call.
 const MESSAGES: usize = 32;
@@ -85,6 +85,8 @@ impl Message {
 /// A socket that only sends.
 pub(super) struct Outlet {
     pub socket: Private<Socket>,
+    /// The `errno` for which datagrams were last lost, or zero.
+    pub last_error: AtomicI32,
     can_segment: AtomicBool,
     has_sendmmsg: AtomicBool,
 }
@@ -96,7 +98,12 @@ impl Outlet {
         socket.set_recv_buffer_size(0)?;
         // A kernel that does not know the option would ignore the control message too.
         let can_segment = socket::set_option(&socket, libc::IPPROTO_UDP, UDP_SEGMENT, 0).is_ok();
-        Ok(Self { socket, can_segment: can_segment.into(), has_sendmmsg: true.into() })
+        Ok(Self {
+            socket,
+            last_error: 0.into(),
+            can_segment: can_segment.into(),
+            has_sendmmsg: true.into(),
+        })
     }
 
     /// Returns the datagrams for which the socket has no room yet. Those that the kernel refuses
@@ -113,7 +120,7 @@ impl Outlet {
                 Ok(count) => rest.skip(count),
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
                 Err(error) => {
-                    log::debug!("cannot send to {:?}: {error}", to.as_socket());
+                    self.last_error.store(error.raw_os_error().unwrap_or(0), Relaxed);
                     rest.skip(rest.lengths.len())
                 }
             };
