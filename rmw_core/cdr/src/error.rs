@@ -6,7 +6,7 @@ use std::fmt;
 pub enum Fault {
     #[error("the sample ends too early")]
     Truncated,
-    #[error("encapsulation {0:#06x} is not plain CDR")]
+    #[error("encapsulation {0:#06x} does not fit the type")]
     Encapsulation(u16),
     #[error("length {len} exceeds the bound of {bound}")]
     OverBound { len: usize, bound: usize },
@@ -14,6 +14,16 @@ pub enum Fault {
     Unterminated,
     #[error("{0:#x} is not a UTF-16 code unit")]
     CodeUnit(u32),
+    #[error("the string is not UTF-8")]
+    NotUtf8,
+    #[error("CDR cannot carry the character {0:?} here")]
+    Character(char),
+    #[error("{0} is none of the type's literals or labels")]
+    Label(i64),
+    #[error("member {0} must be understood, but the type lacks it")]
+    NotUnderstood(u32),
+    #[error("the value is larger than 4 GiB")]
+    TooLarge,
     #[error("the container has a length but no data")]
     NullData,
     #[error("the buffer is too small")]
@@ -38,13 +48,13 @@ impl Error {
 
     /// Puts a member name or an `[index]` before the path.
     #[cold]
-    pub(crate) fn within(mut self, outer: &str) -> Self {
+    pub fn within(mut self, outer: &str) -> Self {
         self.0 .1 = join_path(outer, self.path());
         self
     }
 
     #[cold]
-    pub(crate) fn at_index(self, index: usize) -> Self {
+    pub fn at_index(self, index: usize) -> Self {
         self.within(&format!("[{index}]"))
     }
 }

@@ -11,15 +11,19 @@ pub(crate) fn padding(position: usize, align: usize) -> usize {
     position.wrapping_neg() & (align - 1)
 }
 
-/// The bytes, padding included, that some fixed values take from each phase.
-#[derive(Clone, Copy, Debug)]
+/// The bytes, padding included, that some fixed values take from each phase in XCDR1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Extent([usize; PHASES]);
 
 impl Extent {
-    pub const EMPTY: Self = Self([0; PHASES]);
+    const EMPTY: Self = Self([0; PHASES]);
 
-    pub fn primitive(size: usize, max_align: usize) -> Self {
-        Self(std::array::from_fn(|phase| padding(phase, size.min(max_align)) + size))
+    pub fn sum(mut parts: impl Iterator<Item = Option<Self>>) -> Option<Self> {
+        parts.try_fold(Self::EMPTY, |sum, part| sum.then(&part?))
+    }
+
+    pub fn primitive(size: usize) -> Self {
+        Self(std::array::from_fn(|phase| padding(phase, size.min(XCDR1_ALIGN)) + size))
     }
 
     #[inline]

@@ -1,11 +1,12 @@
-//! Key hashes (XTypes 1.3, 7.6.8), computed from serialized samples.
+//! Keys and their hashes (XTypes 1.3, 7.6.8), computed from serialized samples.
 
-use crate::cursor::{limit, Cursor};
-use crate::extent::{padding, XCDR1_ALIGN, XCDR2_ALIGN};
-use crate::skip::Skip;
-use crate::{Error, Fault, Member, Primitive, StructType, Type};
+use crate::transcode::{Scope, Transcoder};
+use crate::{ByteOrder, Cursor, Encoder, Error, Extensibility, Fault, Format};
+use crate::{Member, StructType, Type};
 use md5::{Digest, Md5};
 use petrel_buffer::View;
+use std::cell::RefCell;
+use std::sync::Arc;
 
 const HASH_LEN: usize = 16;
 
@@ -22,238 +23,150 @@ pub enum KeyEncoding {
     NativeXcdr1,
 }
 
-/// Finds the instance that a sample belongs to, without allocating.
+impl KeyEncoding {
+    fn format(self) -> Format {
+        match self {
+            Self::Standard => Format { order: ByteOrder::Big, ..Format::XCDR2 },
+            Self::NativeXcdr1 => Format::XCDR1,
+        }
+    }
+}
+
+/// Finds the instance that a sample belongs to, and converts between samples and bare keys: the
+/// samples with only the key members, which dispose or unregister an instance.
 #[derive(Debug)]
 pub struct KeyHasher {
-    steps: Vec<Step>,
+    ty: Arc<StructType>,
     encoding: KeyEncoding,
     is_short: bool,
 }
 
-#[derive(Debug)]
-enum Step {
-    Skip(Skip),
-    Primitive(Primitive),
-    String(usize),
-    WString(usize),
-    Array(u32, Vec<Step>),
-    Sequence(usize, Vec<Step>),
-    /// A collection of anything but primitives, before which XCDR2 puts its length in bytes.
-    Delimited(Box<[Step; 1]>),
-}
-
 impl KeyHasher {
     /// `None` if the type has no key.
-    pub fn new(ty: &StructType, encoding: KeyEncoding) -> Option<Self> {
-        let last_key = ty.members().iter().rposition(|member| member.is_key)?;
-        let mut steps = Vec::new();
-        compile_members(&ty.members()[..=last_key], &mut steps);
-        let is_short = Sink::measuring(encoding).put_longest(&steps).is_some();
-        Some(Self { steps, encoding, is_short })
+    pub fn new(ty: &Arc<StructType>, encoding: KeyEncoding) -> Option<Self> {
+        ty.is_keyed().then(|| {
+            let mut measure = Encoder::new(&mut [], encoding.format());
+            let is_short = longest(&Type::Struct(ty.clone()), encoding, &mut measure).is_some();
+            Self { ty: ty.clone(), encoding, is_short }
+        })
     }
 
+    /// Allocates only when a thread meets a longer key than ever before.
     pub fn hash(&self, sample: View) -> Result<[u8; HASH_LEN], Error> {
-        let mut sink = Sink::new(self.encoding, (!self.is_short).then(Md5::new));
-        sink.put_key(&self.steps, &mut Cursor::open(sample)?)?;
-        Ok(sink.digest.map_or(sink.short, |digest| digest.finalize().into()))
+        self.hash_as(sample, Scope::Whole)
     }
-}
 
-/// A nested struct without keys of its own is a key as a whole.
-fn compile_members(members: &[Member], steps: &mut Vec<Step>) {
-    let all = !members.iter().any(|member| member.is_key);
-    for member in members {
-        match steps.last_mut() {
-            _ if all || member.is_key => compile(&member.ty, steps),
-            Some(Step::Skip(skip)) => skip.push(&member.ty),
-            _ => steps.push(Step::Skip(Skip::of(&member.ty))),
+    pub fn hash_key(&self, key: View) -> Result<[u8; HASH_LEN], Error> {
+        self.hash_as(key, self.scope_of(key))
+    }
+
+    /// The bare key of a sample, in the sample's format.
+    pub fn key_of(&self, sample: View) -> Result<Vec<u8>, Error> {
+        self.convert(sample, Transcoder { from: Scope::Whole, to: Scope::Key })
+    }
+
+    /// A sample with this bare key, and with defaults for the other members.
+    pub fn sample_of(&self, key: View) -> Result<Vec<u8>, Error> {
+        self.convert(key, Transcoder { from: self.scope_of(key), to: Scope::Whole })
+    }
+
+    /// A bare key as Cyclone DDS before 0.11 has it: without the headers of appendable and mutable
+    /// types, and in XCDR2 by rising member id. The other methods take both forms.
+    pub fn flatten_key(&self, key: View) -> Result<Vec<u8>, Error> {
+        let from = self.scope_of(key);
+        let to = if Format::of(key)?.is_xcdr2() { Scope::FlatKey } else { from };
+        self.convert(key, Transcoder { from, to })
+    }
+
+    /// A bare key has the standard form if that accounts for all of it.
+    fn scope_of(&self, key: View) -> Scope {
+        let is_standard = Cursor::open(key, self.ty.extensibility()).is_ok_and(|mut cursor| {
+            let mut nowhere = Encoder::new(&mut [], cursor.format());
+            let check = Transcoder { from: Scope::Key, to: Scope::Key };
+            check.structure(&self.ty, false, &mut cursor, &mut nowhere).is_ok()
+                && cursor.remaining() < 4
+        });
+        if is_standard {
+            Scope::Key
+        } else {
+            Scope::FlatKey
+        }
+    }
+
+    fn convert(&self, sample: View, transcoder: Transcoder) -> Result<Vec<u8>, Error> {
+        let cursor = Cursor::open(sample, self.ty.extensibility())?;
+        Encoder::sample_to_vec(cursor.format(), self.ty.extensibility(), |encoder| {
+            transcoder.structure(&self.ty, true, &mut { cursor }, encoder)
+        })
+    }
+
+    fn hash_as(&self, sample: View, from: Scope) -> Result<[u8; HASH_LEN], Error> {
+        thread_local!(static LONG_KEY: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) });
+        let cursor = Cursor::open(sample, self.ty.extensibility())?;
+        let write = |buffer: &mut [u8]| {
+            let mut encoder = Encoder::new(buffer, self.encoding.format());
+            let transcoder = Transcoder { from, to: Scope::FlatKey };
+            transcoder.structure(&self.ty, true, &mut { cursor }, &mut encoder)?;
+            Ok::<_, Error>(encoder.position())
+        };
+        let mut key = [0; 128];
+        match write(&mut key)? {
+            0..=HASH_LEN if self.is_short => Ok(std::array::from_fn(|index| key[index])),
+            len if len <= key.len() => Ok(Md5::digest(&key[..len]).into()),
+            len => LONG_KEY.with_borrow_mut(|key| {
+                key.clear();
+                key.try_reserve(len).map_err(|_| Fault::OutOfMemory)?;
+                key.resize(len, 0);
+                write(key).map(|_| Md5::digest(key).into())
+            }),
         }
     }
 }
 
-fn compile(ty: &Type, steps: &mut Vec<Step>) {
-    let steps_of = |element| {
-        let mut steps = Vec::new();
-        compile(element, &mut steps);
-        steps
+/// Measures the longest key, or gives up once that no longer fits a hash.
+fn longest(ty: &Type, encoding: KeyEncoding, encoder: &mut Encoder) -> Option<()> {
+    let most = |bound: &Option<u32>| match bound {
+        None if encoding == KeyEncoding::NativeXcdr1 => Some(0),
+        _ => bound.map(|bound| bound as usize).filter(|bound| *bound <= HASH_LEN),
+    };
+    let too_long = || Error::from(Fault::TooLarge);
+    let member = |member: &Member, encoder: &mut Encoder| {
+        let value = |out: &mut Encoder| longest(&member.ty, encoding, out).ok_or_else(too_long);
+        encoder.member(Extensibility::Final, member.into(), value).ok()
+    };
+    let elements = |(element, count): (&Type, usize), encoder: &mut Encoder| {
+        (0..count).try_for_each(|_| longest(element, encoding, encoder)).ok_or_else(too_long)
     };
     match ty {
-        Type::Primitive(primitive) => steps.push(Step::Primitive(*primitive)),
-        Type::String { bound } => steps.push(Step::String(limit(*bound))),
-        Type::WString { bound } => steps.push(Step::WString(limit(*bound))),
-        Type::Array { element, len } => match &**element {
-            // XTypes sees an array of arrays as one array with several dimensions.
-            Type::Array { element, len: inner } => {
-                compile(&element.clone().array(len.saturating_mul(*inner)), steps);
-            }
-            _ => steps.push(collection(element, Step::Array(*len, steps_of(element)))),
-        },
+        Type::Primitive(_) | Type::Enum(_) => encoder.default_value(ty).ok()?,
+        Type::String { bound } => {
+            encoder.string([0; HASH_LEN][..most(bound)?].into(), None).ok()?;
+        }
+        Type::WString { bound } => encoder.wide_string(most(bound)?, None, || Ok(0)).ok()?,
+        Type::Array { .. } => {
+            encoder.collection(ty.form(), |encoder| elements(ty.flattened(), encoder)).ok()?;
+        }
         Type::Sequence { element, bound } => {
-            steps.push(collection(element, Step::Sequence(limit(*bound), steps_of(element))));
-        }
-        Type::Struct(ty) => compile_members(ty.members(), steps),
-    }
-}
-
-fn collection(element: &Type, step: Step) -> Step {
-    match element {
-        Type::Primitive(_) => step,
-        _ => Step::Delimited(Box::new([step])),
-    }
-}
-
-/// Takes a serialized key.
-struct Sink {
-    encoding: KeyEncoding,
-    position: usize,
-    short: [u8; HASH_LEN],
-    digest: Option<Md5>,
-    /// Only the position matters.
-    is_measuring: bool,
-}
-
-impl Sink {
-    fn new(encoding: KeyEncoding, digest: Option<Md5>) -> Self {
-        Self { encoding, position: 0, short: [0; HASH_LEN], digest, is_measuring: false }
-    }
-
-    fn measuring(encoding: KeyEncoding) -> Self {
-        Self { is_measuring: true, ..Self::new(encoding, None) }
-    }
-
-    fn put(&mut self, bytes: &[u8]) {
-        let end = self.position + bytes.len();
-        if let Some(digest) = &mut self.digest {
-            digest.update(bytes);
-        } else if let Some(target) = self.short.get_mut(self.position..end) {
-            target.copy_from_slice(bytes);
-        } else if !self.is_measuring {
-            self.digest =
-                Some(Md5::new_with_prefix(&self.short[..self.position]).chain_update(bytes));
-        }
-        self.position = end;
-    }
-
-    /// Aligns and orders a primitive, given in this machine's byte order.
-    fn put_primitive(&mut self, bytes: &mut [u8]) {
-        let is_standard = self.encoding == KeyEncoding::Standard;
-        let max_align = if is_standard { XCDR2_ALIGN } else { XCDR1_ALIGN };
-        self.put(&[0; XCDR1_ALIGN][..padding(self.position, bytes.len().min(max_align))]);
-        if is_standard && cfg!(target_endian = "little") {
-            bytes.reverse();
-        }
-        self.put(bytes);
-    }
-
-    fn put_length(&mut self, len: usize) {
-        self.put_primitive(&mut (len as u32).to_ne_bytes());
-    }
-
-    /// XCDR2 counts the bytes of two-byte units; XCDR1 counts four-byte units.
-    fn put_wide(&mut self, len: usize, mut next: impl FnMut() -> Result<u16, Fault>) -> Outcome {
-        let is_standard = self.encoding == KeyEncoding::Standard;
-        self.put_length(if is_standard { len.wrapping_mul(2) } else { len });
-        for _ in 0..len {
-            match next()? {
-                unit if is_standard => self.put_primitive(&mut unit.to_ne_bytes()),
-                unit => self.put_primitive(&mut u32::from(unit).to_ne_bytes()),
-            }
-        }
-        Ok(())
-    }
-
-    fn put_key(&mut self, steps: &[Step], cursor: &mut Cursor) -> Outcome {
-        for step in steps {
-            match step {
-                Step::Skip(skip) => skip.once(cursor)?,
-                Step::Primitive(Primitive::Bool) => {
-                    self.put(&[u8::from(cursor.primitive()? != [0])]);
-                }
-                Step::Primitive(primitive) => match primitive.size() {
-                    1 => self.put(&cursor.primitive::<1>()?),
-                    2 => self.put_primitive(&mut cursor.primitive::<2>()?),
-                    4 => self.put_primitive(&mut cursor.primitive::<4>()?),
-                    8 => self.put_primitive(&mut cursor.primitive::<8>()?),
-                    _ => self.put_primitive(&mut cursor.primitive::<16>()?),
-                },
-                Step::String(bound) => self.put_string(cursor.string(*bound)?),
-                Step::WString(bound) => {
-                    let len = cursor.length(*bound, 4)?;
-                    self.put_wide(len, || cursor.code_unit())?;
-                }
-                Step::Array(len, element) => {
-                    (0..*len).try_for_each(|_| self.put_key(element, cursor))?;
-                }
-                Step::Sequence(bound, element) => {
-                    let len = cursor.length(*bound, 1)?;
-                    self.put_length(len);
-                    (0..len).try_for_each(|_| self.put_key(element, cursor))?;
-                }
-                Step::Delimited(inner) => {
-                    self.put_delimiter(&**inner, *cursor)?;
-                    self.put_key(&**inner, cursor)?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn put_delimiter(&mut self, steps: &[Step], mut cursor: Cursor) -> Outcome {
-        if self.encoding == KeyEncoding::Standard {
-            let mut measure = Self::measuring(self.encoding);
-            if !self.is_measuring {
-                measure.put_key(steps, &mut cursor)?;
-            }
-            self.put_length(measure.position);
-        }
-        Ok(())
-    }
-
-    fn put_string(&mut self, mut text: View) {
-        self.put_length(text.len() + 1);
-        let mut chunk = [0; 64];
-        while !text.is_empty() {
-            let len = text.len().min(chunk.len());
-            let (Some(head), Some(tail)) = (text.get(0..len), text.get(len..text.len())) else {
-                break;
+            let count = most(bound)?;
+            let body = |encoder: &mut Encoder| {
+                encoder.length(count, None).and_then(|()| elements((element, count), encoder))
             };
-            head.copy_to(&mut chunk[..len]);
-            self.put(&chunk[..len]);
-            text = tail;
+            encoder.collection(ty.form(), body).ok()?;
         }
-        self.put(&[0]);
-    }
-
-    /// Takes the longest key, or gives up once that no longer fits a hash.
-    fn put_longest(&mut self, steps: &[Step]) -> Option<()> {
-        let small = |len: usize| (len <= HASH_LEN).then_some(len);
-        let ignores_unbounded = self.encoding == KeyEncoding::NativeXcdr1;
-        let most =
-            |bound| if ignores_unbounded && bound == limit(None) { Some(0) } else { small(bound) };
-        for step in steps {
-            match step {
-                Step::Skip(_) => {}
-                Step::Primitive(primitive) => self.put_primitive(&mut [0; 16][..primitive.size()]),
-                Step::String(bound) => self.put_string([0; HASH_LEN][..most(*bound)?].into()),
-                Step::WString(bound) => self.put_wide(most(*bound)?, || Ok(0)).ok()?,
-                Step::Array(len, element) => {
-                    (0..*len).try_for_each(|_| self.put_longest(element))?
-                }
-                Step::Sequence(bound, element) => {
-                    self.put_length(0);
-                    (0..most(*bound)?).try_for_each(|_| self.put_longest(element))?;
-                }
-                Step::Delimited(inner) => {
-                    if self.encoding == KeyEncoding::Standard {
-                        self.put_length(0);
-                    }
-                    self.put_longest(&**inner)?;
-                }
+        Type::Struct(ty) => {
+            let mut keys = ty.ordered(true).filter(|(_, each)| ty.is_in_key(each));
+            keys.try_for_each(|(_, each)| member(each, encoder))?;
+        }
+        Type::Union(ty) => {
+            encoder.label(ty.holder(), 0);
+            let (start, mut end) = (encoder.position, 0);
+            for case in ty.cases() {
+                encoder.position = start;
+                member(&case.member, encoder)?;
+                end = end.max(encoder.position);
             }
-            small(self.position)?;
+            encoder.position = end;
         }
-        Some(())
     }
+    (encoder.position <= HASH_LEN).then_some(())
 }
-
-type Outcome = Result<(), Fault>;

@@ -1,75 +1,80 @@
 //! Stepping over serialized values without decoding them.
 
-use crate::cursor::Cursor;
-use crate::extent::Extent;
-use crate::{Fault, Type};
+use crate::{Cursor, Error, Extensibility, Fault, Member, Members, Type};
 
-/// Steps over a series of values. Fixed neighbours cost one step together.
-#[derive(Debug, Default)]
-pub(crate) struct Skip(Vec<Step>);
-
-#[derive(Debug)]
-enum Step {
-    Fixed(Extent),
-    /// A length, then that many units of this size.
-    Text(usize),
-    Sequence(Skip),
-    Array(usize, Skip),
-}
-
-impl Skip {
-    pub fn of(ty: &Type) -> Self {
-        let mut skip = Self::default();
-        skip.push(ty);
-        skip
-    }
-
-    pub fn push(&mut self, ty: &Type) {
-        if let Some(extent) = ty.fixed_extent() {
-            return self.push_fixed(extent);
-        }
+impl Cursor<'_> {
+    /// Steps over one value.
+    #[inline]
+    pub fn skip(&mut self, ty: &Type) -> Result<(), Error> {
         match ty {
-            Type::Primitive(_) => unreachable!("a primitive has a fixed extent"),
-            Type::String { .. } => self.0.push(Step::Text(1)),
-            Type::WString { .. } => self.0.push(Step::Text(4)),
-            Type::Array { element, len } => self.0.push(Step::Array(*len as _, Self::of(element))),
-            Type::Sequence { element, .. } => self.0.push(Step::Sequence(Self::of(element))),
-            Type::Struct(ty) => ty.members().iter().for_each(|member| self.push(&member.ty)),
-        }
-    }
-
-    fn push_fixed(&mut self, extent: Extent) {
-        if let Some(Step::Fixed(last)) = self.0.last_mut() {
-            if let Some(both) = last.then(&extent) {
-                return *last = both;
-            }
-        }
-        self.0.push(Step::Fixed(extent));
-    }
-
-    pub fn once(&self, cursor: &mut Cursor) -> Result<(), Fault> {
-        for step in &self.0 {
-            match step {
-                Step::Fixed(extent) => _ = cursor.take(extent.at(cursor.position()))?,
-                Step::Text(unit) => {
-                    let len = cursor.length(usize::MAX, *unit)?;
-                    cursor.take(len * unit)?;
-                }
-                Step::Sequence(element) => {
-                    let len = cursor.length(usize::MAX, 1)?;
-                    element.times(cursor, len)?;
-                }
-                Step::Array(len, element) => element.times(cursor, *len)?,
-            }
+            Type::Primitive(primitive) => _ = self.primitives(primitive.size(), 1)?,
+            Type::Enum(ty) => _ = self.label(ty.holder())?,
+            Type::String { .. } => _ = self.counted()?,
+            _ => self.skip_compound(ty)?,
         }
         Ok(())
     }
 
-    pub fn times(&self, cursor: &mut Cursor, count: usize) -> Result<(), Fault> {
-        if let [Step::Fixed(extent)] = &self.0[..] {
-            let len = extent.repeated_at(cursor.position(), count).ok_or(Fault::Truncated)?;
-            return cursor.take(len).map(drop);
+    fn skip_compound(&mut self, ty: &Type) -> Result<(), Error> {
+        let extensibility = ty.extensibility();
+        if self.format().is_xcdr2() {
+            let is_text = matches!(ty, Type::WString { .. });
+            if is_text || extensibility != Extensibility::Final || ty.form().is_delimited() {
+                return Ok(self.counted().map(drop)?);
+            }
+        } else if extensibility == Extensibility::Mutable {
+            return Ok(self.entries(&|_| true).map(drop)?);
+        } else if let Some(extent) = ty.known_extent() {
+            return Ok(self.take(extent.at(self.position())).map(drop)?);
         }
-        (0..count).try_for_each(|_| self.once(cursor))
+        match ty {
+            Type::Array { .. } => {
+                let (element, count) = ty.flattened();
+                self.skip_many(element, count)
+            }
+            Type::Sequence { element, .. } => {
+                let len = self.u32()?;
+                self.skip_many(element, len as usize)
+            }
+            Type::Struct(ty) => {
+                self.aggregate(extensibility, |_| true, |members| members.skip(ty.members()))
+            }
+            Type::Union(ty) => self.aggregate(
+                extensibility,
+                |_| true,
+                |members| match ty.select(members.discriminator(ty.holder())?) {
+                    Some(case) => members.skip(std::slice::from_ref(&ty.cases()[case].member)),
+                    None => Ok(()),
+                },
+            ),
+            _ => {
+                let units = self.u32()?;
+                Ok(self.primitives(4, units as usize).map(drop)?)
+            }
+        }
+    }
+
+    pub(crate) fn skip_many(&mut self, ty: &Type, count: usize) -> Result<(), Error> {
+        if let Type::Primitive(primitive) = ty {
+            self.primitives(primitive.size(), count)?;
+        } else if let Some(extent) = ty.known_extent().filter(|_| !self.format().is_xcdr2()) {
+            self.take(extent.repeated_at(self.position(), count).ok_or(Fault::Truncated)?)?;
+        } else if count > self.remaining() {
+            return Err(Fault::Truncated.into());
+        } else {
+            (0..count).try_for_each(|_| self.skip(ty))?;
+        }
+        Ok(())
+    }
+}
+
+impl Members<'_, '_> {
+    /// Steps over the next members.
+    #[inline]
+    pub fn skip(&mut self, members: &[Member]) -> Result<(), Error> {
+        for member in members {
+            self.read(member.into(), |cursor| cursor.skip(&member.ty))?;
+        }
+        Ok(())
     }
 }

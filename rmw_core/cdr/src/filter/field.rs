@@ -1,115 +1,160 @@
 //! Finding one field in a serialized sample.
 
 use super::value::Value;
-use crate::cursor::Cursor;
-use crate::skip::Skip;
-use crate::{Fault, Primitive, StructType, Type};
+use crate::{Cursor, Error, Fault, Member, Primitive, StructType, Type, UnionType};
+use std::sync::Arc;
 
 #[derive(Debug)]
 pub(super) struct Field {
     route: Vec<Move>,
-    /// `None` for a string.
-    primitive: Option<Primitive>,
+    /// A primitive, an enum or a string.
+    ty: Type,
 }
 
 #[derive(Debug)]
 enum Move {
-    Over(Skip, usize),
-    /// Reads a sequence's length, which must exceed this index.
-    Enter(usize),
+    /// To the member with this index.
+    Member(Arc<StructType>, usize),
+    Case(Arc<UnionType>, usize),
+    /// To an element of this collection. All the dimensions of an array are one move.
+    Element(Type, usize),
 }
 
 /// A route being built, and the type at its end.
-pub(super) struct Route<'a> {
+pub(super) struct Route {
     moves: Vec<Move>,
-    ty: &'a Type,
+    ty: Type,
 }
 
-impl<'a> Route<'a> {
-    pub fn start(ty: &'a StructType, name: &str) -> Result<Self, String> {
-        Self::enter(Vec::new(), ty, name)
+impl Route {
+    pub fn start(ty: &Arc<StructType>, name: &str) -> Result<Self, String> {
+        Self { moves: Vec::new(), ty: Type::Struct(ty.clone()) }.member(name)
     }
 
-    pub fn member(self, name: &str) -> Result<Self, String> {
-        match self.ty {
-            Type::Struct(ty) => Self::enter(self.moves, ty, name),
-            _ => Err(format!("'{name}' follows a field that is not a struct")),
-        }
-    }
-
-    fn enter(mut moves: Vec<Move>, ty: &'a StructType, name: &str) -> Result<Self, String> {
-        let mut skip = Skip::default();
-        for member in ty.members() {
-            if member.name == name {
-                moves.push(Move::Over(skip, 1));
-                return Ok(Self { moves, ty: &member.ty });
+    pub fn member(mut self, name: &str) -> Result<Self, String> {
+        let is_named = |(_, member): &(usize, &Member)| member.name == name;
+        let (owner, found) = match &self.ty {
+            Type::Struct(ty) => {
+                let found = ty.members().iter().enumerate().find(is_named);
+                (ty.name(), found.map(|(index, member)| (Move::Member(ty.clone(), index), member)))
             }
-            skip.push(&member.ty);
-        }
-        Err(format!("{} has no field '{name}'", ty.name().escape_debug()))
+            Type::Union(ty) => {
+                let found = ty.cases().iter().map(|case| &case.member).enumerate().find(is_named);
+                (ty.name(), found.map(|(index, member)| (Move::Case(ty.clone(), index), member)))
+            }
+            _ => return Err(format!("'{name}' follows a field that is not a struct")),
+        };
+        let (step, member) =
+            found.ok_or_else(|| format!("{} has no field '{name}'", owner.escape_debug()))?;
+        self.moves.push(step);
+        Ok(Self { moves: self.moves, ty: member.ty.clone() })
     }
 
     pub fn index(mut self, index: u32) -> Result<Self, String> {
-        let (element, limit) = match self.ty {
+        let (element, limit) = match &self.ty {
             Type::Array { element, len } => (element, Some(*len)),
-            Type::Sequence { element, bound } => {
-                self.moves.push(Move::Enter(index as usize));
-                (element, *bound)
-            }
+            Type::Sequence { element, bound } => (element, *bound),
             _ => return Err("only an array or a sequence takes an index".into()),
         };
         if let Some(limit) = limit.filter(|limit| index >= *limit) {
             return Err(format!("index {index} is out of range for {limit} elements"));
         }
-        self.moves.push(Move::Over(Skip::of(element), index as usize));
-        Ok(Self { moves: self.moves, ty: element })
+        let index = index as usize;
+        let flat = index.saturating_mul(element.flattened().1);
+        match (&self.ty, self.moves.last_mut()) {
+            (Type::Array { .. }, Some(Move::Element(Type::Array { .. }, outer))) => {
+                *outer = outer.saturating_add(flat);
+            }
+            (Type::Array { .. }, _) => self.moves.push(Move::Element(self.ty.clone(), flat)),
+            _ => self.moves.push(Move::Element(self.ty.clone(), index)),
+        }
+        Ok(Self { moves: self.moves, ty: (**element).clone() })
     }
 
     pub fn finish(self) -> Result<Field, &'static str> {
-        let primitive = match self.ty {
-            Type::Primitive(primitive) => Some(*primitive),
-            Type::String { .. } => None,
-            Type::WString { .. } => return Err("a wide string cannot be compared"),
-            Type::Struct(_) => return Err("a struct cannot be compared; name one of its fields"),
-            Type::Array { .. } | Type::Sequence { .. } => {
-                return Err("this field needs an [index]")
+        match self.ty {
+            Type::Primitive(_) | Type::Enum(_) | Type::String { .. } => {
+                Ok(Field { route: self.moves, ty: self.ty })
             }
-        };
-        Ok(Field { route: self.moves, primitive })
+            Type::WString { .. } => Err("a wide string cannot be compared"),
+            Type::Struct(_) => Err("a struct cannot be compared; name one of its fields"),
+            Type::Union(_) => Err("a union cannot be compared; name one of its cases"),
+            Type::Array { .. } | Type::Sequence { .. } => Err("this field needs an [index]"),
+        }
     }
 }
 
 impl Field {
     pub fn is_text(&self) -> bool {
-        matches!(self.primitive, None | Some(Primitive::Char))
+        matches!(self.ty, Type::String { .. } | Type::Primitive(Primitive::Char))
+    }
+
+    /// The value of the literal with this name, if the field is an enum that has one.
+    pub fn literal(&self, name: &str) -> Option<i32> {
+        let Type::Enum(ty) = &self.ty else { return None };
+        ty.literals().iter().find(|literal| literal.0 == name).map(|literal| literal.1)
     }
 
     /// `None` if the sample lacks the field.
     pub fn read<'a>(&self, mut cursor: Cursor<'a>) -> Option<Value<'a>> {
-        for step in &self.route {
-            match step {
-                Move::Over(skip, count) => skip.times(&mut cursor, *count).ok()?,
-                Move::Enter(index) if *index < cursor.u32().ok()? as usize => {}
-                Move::Enter(_) => return None,
-            }
+        self.follow(&self.route, &mut cursor).ok()?
+    }
+
+    fn follow<'a>(
+        &self,
+        route: &[Move],
+        cursor: &mut Cursor<'a>,
+    ) -> Result<Option<Value<'a>>, Error> {
+        let Some((step, rest)) = route.split_first() else {
+            return Ok(Some(match &self.ty {
+                Type::Primitive(primitive) => read_primitive(*primitive, cursor)?,
+                Type::Enum(ty) => read_primitive(ty.holder(), cursor)?,
+                _ => Value::Text(cursor.string(usize::MAX)?),
+            }));
+        };
+        let onward = |cursor: &mut Cursor<'a>| self.follow(rest, cursor);
+        let any_id = |_| true;
+        match step {
+            Move::Member(ty, index) => cursor.aggregate(ty.extensibility(), any_id, |members| {
+                members.skip(&ty.members()[..*index])?;
+                let value = members.read((&ty.members()[*index]).into(), onward)?;
+                Ok(value.unwrap_or_else(|| self.default_along(route)))
+            }),
+            Move::Case(ty, index) => cursor.aggregate(ty.extensibility(), any_id, |members| {
+                if ty.select(members.discriminator(ty.holder())?) != Some(*index) {
+                    return Ok(None);
+                }
+                Ok(members.read((&ty.cases()[*index].member).into(), onward)?.flatten())
+            }),
+            Move::Element(ty, index) => cursor.collection(ty.form(), |cursor| {
+                let element = match ty {
+                    Type::Sequence { element, .. } if *index < cursor.u32()? as usize => element,
+                    Type::Sequence { .. } => return Ok(None),
+                    _ => ty.flattened().0,
+                };
+                cursor.skip_many(element, *index)?;
+                onward(cursor)
+            }),
         }
-        match self.primitive {
-            None => cursor.string(usize::MAX).map(Value::Text).ok(),
-            Some(primitive) => read_primitive(primitive, &mut cursor).ok(),
-        }
+    }
+
+    /// What a reader finds at the end of `route` if the writer's type lacks its first member.
+    fn default_along(&self, route: &[Move]) -> Option<Value<'static>> {
+        let exists = route.iter().all(|step| match step {
+            Move::Member(ty, index) => !ty.members()[*index].is_optional,
+            Move::Case(ty, index) => ty.select(ty.discriminator().default_label()) == Some(*index),
+            Move::Element(ty, _) => matches!(ty, Type::Array { .. }),
+        });
+        exists.then(|| match self.ty {
+            Type::String { .. } => Value::Text(b""[..].into()),
+            Type::Primitive(Primitive::Char) => Value::Text(b"\0"[..].into()),
+            _ => Value::Integer(self.ty.default_label().into()),
+        })
     }
 }
 
 fn read_primitive<'a>(primitive: Primitive, cursor: &mut Cursor<'a>) -> Result<Value<'a>, Fault> {
     Ok(Value::Integer(match primitive {
-        Primitive::Bool => (cursor.primitive()? != [0]).into(),
-        Primitive::Byte | Primitive::U8 => u8::from_ne_bytes(cursor.primitive()?).into(),
-        Primitive::I8 => i8::from_ne_bytes(cursor.primitive()?).into(),
-        Primitive::I16 => i16::from_ne_bytes(cursor.primitive()?).into(),
-        Primitive::WChar | Primitive::U16 => u16::from_ne_bytes(cursor.primitive()?).into(),
-        Primitive::I32 => i32::from_ne_bytes(cursor.primitive()?).into(),
-        Primitive::U32 => cursor.u32()?.into(),
-        Primitive::I64 => i64::from_ne_bytes(cursor.primitive()?).into(),
         Primitive::U64 => u64::from_ne_bytes(cursor.primitive()?).into(),
         Primitive::Char => return cursor.take(1).map(Value::Text),
         Primitive::F32 => return Ok(Value::Single(f32::from_ne_bytes(cursor.primitive()?))),
@@ -117,6 +162,7 @@ fn read_primitive<'a>(primitive: Primitive, cursor: &mut Cursor<'a>) -> Result<V
         Primitive::LongDouble => {
             return Ok(Value::Double(long_double(u128::from_ne_bytes(cursor.primitive()?))));
         }
+        _ => cursor.label(primitive)?.into(),
     }))
 }
 

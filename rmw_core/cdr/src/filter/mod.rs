@@ -6,12 +6,13 @@ mod parser;
 mod value;
 
 use crate::cursor::Cursor;
-use crate::StructType;
+use crate::{Extensibility, StructType};
 use field::Field;
 use parking_lot::Mutex;
 use petrel_buffer::View;
 use regex_lite::Regex;
 use std::cmp::Ordering;
+use std::sync::Arc;
 use value::{Literal, Value};
 
 /// An expression that cannot be compiled.
@@ -28,19 +29,24 @@ pub struct FilterError {
 /// It compares fields (`pose.position.x`, `ranges[3]`), literals and parameters (`%0`) with `=`,
 /// `<>`, `!=`, `<`, `<=`, `>`, `>=` and `[NOT] BETWEEN`; tests strings with `[NOT] LIKE` (`%` or `*`
 /// for any text, `_` or `?` for one character) and `[NOT] MATCH` (a regular expression for the whole
-/// string); and combines these with `NOT`, `AND` and `OR`, which bind in that order.
+/// string); and combines these with `NOT`, `AND` and `OR`, which bind in that order. An enum
+/// compares with a number or with the name of a literal, and a union's case is named like a field.
 #[derive(Debug)]
-pub struct Filter(Condition);
+pub struct Filter {
+    condition: Condition,
+    extensibility: Extensibility,
+}
 
 impl Filter {
     /// Each parameter is a literal, so a string has its quotes. A blank expression accepts all.
     pub fn compile<P: AsRef<str>>(
-        ty: &StructType,
+        ty: &Arc<StructType>,
         expression: &str,
         parameters: &[P],
     ) -> Result<Self, FilterError> {
         let parameters: Vec<&str> = parameters.iter().map(P::as_ref).collect();
-        parser::parse(ty, expression, &parameters).map(Self).map_err(|mistake| FilterError {
+        let filter = |condition| Self { condition, extensibility: ty.extensibility() };
+        parser::parse(ty, expression, &parameters).map(filter).map_err(|mistake| FilterError {
             position: expression.char_indices().take_while(|(at, _)| *at < mistake.at).count() + 1,
             reason: mistake.reason,
         })
@@ -50,7 +56,8 @@ impl Filter {
     /// the end of a sequence, is like SQL's NULL: a test of it is neither true nor false.
     /// Allocates nothing, except that `MATCH` keeps a buffer as long as the longest string so far.
     pub fn matches(&self, sample: View) -> bool {
-        Cursor::open(sample).is_ok_and(|cursor| self.0.evaluate(cursor) == Some(true))
+        Cursor::open(sample, self.extensibility)
+            .is_ok_and(|cursor| self.condition.evaluate(cursor) == Some(true))
     }
 }
 
@@ -111,6 +118,13 @@ impl Operand {
         match self {
             Self::Field(field) => field.read(sample),
             Self::Literal(literal) => Some(literal.value()),
+        }
+    }
+
+    fn field(&self) -> Option<&Field> {
+        match self {
+            Self::Field(field) => Some(field),
+            Self::Literal(_) => None,
         }
     }
 

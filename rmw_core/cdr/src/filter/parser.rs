@@ -6,6 +6,7 @@ use super::value::Literal;
 use super::{mistake, Condition, Mistake, Operand};
 use crate::StructType;
 use regex_lite::RegexBuilder;
+use std::sync::Arc;
 
 /// Expressions also come from other participants, so their cost is bounded.
 const MAX_LEN: usize = 65536;
@@ -14,7 +15,11 @@ const MAX_REGEX_BYTES: usize = 1 << 18;
 
 type Parsed<T> = Result<T, Mistake>;
 
-pub(super) fn parse(ty: &StructType, expression: &str, parameters: &[&str]) -> Parsed<Condition> {
+pub(super) fn parse(
+    ty: &Arc<StructType>,
+    expression: &str,
+    parameters: &[&str],
+) -> Parsed<Condition> {
     let Some(room) = MAX_LEN.checked_sub(expression.len()) else {
         return mistake(MAX_LEN, format!("the expression is longer than {MAX_LEN} bytes"));
     };
@@ -28,7 +33,7 @@ pub(super) fn parse(ty: &StructType, expression: &str, parameters: &[&str]) -> P
 }
 
 struct Parser<'a> {
-    ty: &'a StructType,
+    ty: &'a Arc<StructType>,
     parameters: &'a [&'a str],
     tokens: Vec<(usize, Token<'a>)>,
     next: usize,
@@ -154,6 +159,18 @@ impl<'a> Parser<'a> {
     /// An operand that can be compared with `other`.
     fn operand_like(&mut self, other: &Operand) -> Parsed<Operand> {
         let at = self.at();
+        let name = match &self.tokens[self.next].1 {
+            Token::Word(name) => name,
+            Token::Literal(Literal::Text(name)) => name.as_str(),
+            Token::Parameter(index) => {
+                self.parameters.get(*index).map_or("", |text| text.trim().trim_matches('\''))
+            }
+            _ => "",
+        };
+        if let Some(value) = other.field().and_then(|field| field.literal(name)) {
+            self.take();
+            return Ok(Operand::Literal(Literal::Integer(value.into())));
+        }
         match self.operand()? {
             operand if operand.is_text() == other.is_text() => Ok(operand),
             _ => mistake(at, "a string cannot be compared with a number"),

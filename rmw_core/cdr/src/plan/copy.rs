@@ -7,7 +7,7 @@ use std::mem::{size_of, MaybeUninit};
 /// # Safety
 /// `source` must be readable and `target` writable for `len` bytes, without overlap.
 #[inline(always)]
-pub(super) unsafe fn copy(source: *const u8, target: *mut u8, len: usize) {
+pub(crate) unsafe fn copy(source: *const u8, target: *mut u8, len: usize) {
     // SAFETY: each branch has a length between one and two times its word.
     unsafe {
         if len <= 16 {

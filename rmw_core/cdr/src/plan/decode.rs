@@ -10,7 +10,12 @@ use crate::Error;
 use petrel_buffer::View;
 
 pub(super) unsafe fn read(program: &[Op], sample: View, base: *mut u8) -> Result<(), Error> {
-    let mut cursor = Cursor::open(sample)?;
+    let mut cursor = Cursor::open(sample, crate::Extensibility::Final)?;
+    if cursor.format().is_xcdr2() {
+        return Err(
+            crate::Fault::Encapsulation(cursor.format().id(crate::Extensibility::Final)).into()
+        );
+    }
     // SAFETY: the same contract.
     unsafe { read_inline(program, &mut cursor, base) }
 }

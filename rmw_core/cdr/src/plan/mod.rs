@@ -7,8 +7,10 @@ mod encode;
 mod run;
 mod slot;
 
-use crate::cursor::NATIVE_HEADER;
+pub(crate) use copy::copy;
+
 use crate::{Error, Fault, KeyEncoding, KeyHasher, StructLayout, StructType, TypeError};
+use crate::{Extensibility, Format};
 use petrel_buffer::{View, HEADER_LEN};
 use run::Run;
 use slot::Slot;
@@ -80,9 +82,12 @@ impl Plan {
         layout: Arc<StructLayout>,
         key_encoding: KeyEncoding,
     ) -> Result<Self, TypeError> {
+        if ty.preferred_version() != crate::Version::Xcdr1 {
+            return Err(TypeError::new(ty.name(), "is not final"));
+        }
         let program = compile::program(&ty, &layout)?;
         let max_size = ty.max_serialized_size();
-        let is_fixed = ty.members().iter().all(|member| member.ty.is_fixed());
+        let is_fixed = ty.is_fixed();
         Ok(Self {
             is_plain: is_fixed && compile::plain_end(&program, 0, 0).is_some(),
             program,
@@ -116,7 +121,7 @@ impl Plan {
     }
 
     /// The encapsulation header that `serialize` writes.
-    pub const HEADER: [u8; HEADER_LEN] = NATIVE_HEADER;
+    pub const HEADER: [u8; HEADER_LEN] = [0, Format::XCDR1.id(Extensibility::Final) as u8, 0, 0];
 
     /// The bytes of every sample, header included, if the type has no string or sequence.
     #[inline]
