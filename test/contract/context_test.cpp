@@ -1,4 +1,5 @@
 // Contexts and their settings, waiting, and the calls that belong to no one entity.
+#include <dlfcn.h>
 #include <rcutils/logging.h>
 #include <rmw/dynamic_message_type_support.h>
 #include <rmw/get_network_flow_endpoints.h>
@@ -10,6 +11,7 @@
 
 #include <thread>
 
+#include "distro.hpp"
 #include "support.hpp"
 
 namespace {
@@ -167,13 +169,16 @@ TEST(Log, GoesThroughRcutilsAtTheSeverityThatIsSet) {
 }
 
 TEST(DynamicMessages, AreTakenFromATypedPublisher) {
+  if (dlopen("librosidl_dynamic_typesupport_fastrtps.so", RTLD_LAZY) == nullptr) {
+    GTEST_SKIP() << dlerror();
+  }
   rcutils_allocator_t allocator = rcutils_get_default_allocator();
   auto support = rosidl_dynamic_typesupport_get_zero_initialized_serialization_support();
-  const rmw_ret_t result = rmw_serialization_support_init(nullptr, &allocator, &support);
-  if (result == RMW_RET_UNSUPPORTED) {
-    GTEST_SKIP() << take_error();
+  ASSERT_OK(rmw_serialization_support_init(nullptr, &allocator, &support));
+  if (std::string(rmw_petrel::kDynamicSupportPrefix).find("fastdds") != std::string::npos) {
+    EXPECT_OK(rosidl_dynamic_typesupport_serialization_support_fini(&support));
+    GTEST_SKIP() << "Kilted's dynamic type support crashes while making a message, on Fast DDS too";
   }
-  ASSERT_OK(result);
   const auto* known = basic_types(Language::kC);
   // ROS cannot copy a generated description as it is, since its absent default values are null.
   auto description = *known->get_type_description_func(known);
@@ -184,26 +189,23 @@ TEST(DynamicMessages, AreTakenFromATypedPublisher) {
     field.default_value = field.type.nested_type_name = {empty, 0, 1};
   }
   listed.data = fields.data();
-  rosidl_message_type_support_t type{};
+  // Never finalized: ROS would free its support, and then use it to free the rest.
+  static rosidl_message_type_support_t type;
   ASSERT_OK(rosidl_dynamic_message_type_support_handle_init(
       &support, known->get_type_hash_func(known), &description, nullptr, &allocator, &type));
-  {
-    Peer peer("peer");
-    rmw_subscription_t* subscription = peer.subscription("/topic", rmw_qos_profile_default, &type);
-    publish(peer.publisher("/topic"), 42);
-    ASSERT_TRUE(peer.wait(subscription));
-    auto* message =
-        static_cast<const rosidl_dynamic_message_type_support_impl_t*>(type.data)->dynamic_message;
-    bool taken = false;
-    ASSERT_OK(rmw_take_dynamic_message(subscription, message, &taken, nullptr));
-    ASSERT_TRUE(taken);
-    constexpr rosidl_dynamic_typesupport_member_id_t kInt32Value = 9;
-    int32_t number = 0;
-    ASSERT_OK(
-        rosidl_dynamic_typesupport_dynamic_data_get_int32_value(message, kInt32Value, &number));
-    EXPECT_EQ(42, number);
-  }
-  EXPECT_OK(rosidl_dynamic_message_type_support_handle_fini(&type));
+  Peer peer("peer");
+  rmw_subscription_t* subscription = peer.subscription("/topic", rmw_qos_profile_default, &type);
+  publish(peer.publisher("/topic"), 42);
+  ASSERT_TRUE(peer.wait(subscription));
+  auto* message =
+      static_cast<const rosidl_dynamic_message_type_support_impl_t*>(type.data)->dynamic_message;
+  bool taken = false;
+  ASSERT_OK(rmw_take_dynamic_message(subscription, message, &taken, nullptr));
+  ASSERT_TRUE(taken);
+  constexpr rosidl_dynamic_typesupport_member_id_t kInt32Value = 9;
+  int32_t number = 0;
+  ASSERT_OK(rosidl_dynamic_typesupport_dynamic_data_get_int32_value(message, kInt32Value, &number));
+  EXPECT_EQ(42, number);
 }
 
 #ifndef TRACETOOLS_DISABLED

@@ -10,6 +10,7 @@ namespace rmw_petrel {
 #if __has_include(<rmw/localhost.h>)
 
 inline constexpr bool kHasKeyedTopics = false;
+inline constexpr char kDynamicSupportPrefix[] = "rosidl_dynamic_typesupport_fastrtps_";
 
 inline bool is_localhost_only(const rmw_init_options_t& options) {
   return options.localhost_only == RMW_LOCALHOST_ONLY_ENABLED;
@@ -20,6 +21,7 @@ inline bool is_localhost_only(const rmw_init_options_t& options) {
 #else
 
 inline constexpr bool kHasKeyedTopics = true;
+inline constexpr char kDynamicSupportPrefix[] = "rosidl_dynamic_typesupport_fastdds_";
 
 inline bool is_localhost_only(const rmw_init_options_t&) { return false; }
 

@@ -5,6 +5,8 @@
 #include <rosidl_dynamic_typesupport/dynamic_message_type_support_struct.h>
 #include <rosidl_dynamic_typesupport/identifier.h>
 
+#include "distro.hpp"
+
 namespace rmw_petrel {
 namespace {
 
@@ -14,8 +16,9 @@ constexpr char kSupportLibrary[] = "librosidl_dynamic_typesupport_fastrtps.so";
 
 template <class Part>
 Part load_support_part(const char* initializer, rcutils_allocator_t* allocator) {
+  const std::string symbol = std::string(kDynamicSupportPrefix) + initializer;
   void* library = dlopen(kSupportLibrary, RTLD_NOW | RTLD_LOCAL);
-  void* function = library == nullptr ? nullptr : dlsym(library, initializer);
+  void* function = library == nullptr ? nullptr : dlsym(library, symbol.c_str());
   if (function == nullptr) {
     fail(RMW_RET_UNSUPPORTED,
          "dynamic messages need the package rosidl_dynamic_typesupport_fastrtps: ", dlerror());
@@ -64,9 +67,9 @@ rmw_ret_t rmw_serialization_support_init(
     valid_allocator(allocator);
     RMW_PETREL_ARG(support);
     auto methods = load_support_part<rosidl_dynamic_typesupport_serialization_support_interface_t>(
-        "rosidl_dynamic_typesupport_fastrtps_init_serialization_support_interface", allocator);
+        "init_serialization_support_interface", allocator);
     auto impl = load_support_part<rosidl_dynamic_typesupport_serialization_support_impl_t>(
-        "rosidl_dynamic_typesupport_fastrtps_init_serialization_support_impl", allocator);
+        "init_serialization_support_impl", allocator);
     check_ros(
         rosidl_dynamic_typesupport_serialization_support_init(&impl, &methods, allocator, support));
   });
