@@ -70,8 +70,13 @@ TEST(Fork, InheritedHandlesFailAndTheChildCanStartAnew) {
   std::optional<Peer> parent(std::in_place, "parent");
   rmw_publisher_t* inherited = parent->publisher("/topic");
   rmw_subscription_t* subscription = parent->subscription("/child", latched(1));
+#ifdef __SANITIZE_ADDRESS__
+  // The sanitizer's allocator is not safe to fork while another thread uses it.
+  pause_ms(1500);
+#endif
   const pid_t child = fork();
   if (child == 0) {
+    alarm(2 * kPatience.sec);
     const Message message{};
     size_t count = 0;
     EXPECT_EQ(RMW_RET_ERROR, rmw_publish(inherited, &message, nullptr));
@@ -166,6 +171,11 @@ TEST(Log, GoesThroughRcutilsAtTheSeverityThatIsSet) {
   mismatch("/loud");
   EXPECT_GT(warnings, 0);
   rcutils_logging_set_output_handler(usual);
+}
+
+// Jazzy's dynamic type support leaks a buffer for each sample that it decodes.
+extern "C" const char* __lsan_default_suppressions() {
+  return "leak:fastrtps__dynamic_data_deserialize";
 }
 
 TEST(DynamicMessages, AreTakenFromATypedPublisher) {
