@@ -88,6 +88,10 @@ typedef enum petrel_result_t {
   PETREL_PANIC = 22,
   // The handle belongs to the process that this one was forked from.
   PETREL_FORKED = 23,
+  // The store is damaged, of another format version, or not a store. It was left as it is.
+  PETREL_BAD_STORE = 30,
+  // Another participant or program has the store open.
+  PETREL_STORE_IN_USE = 31,
 } petrel_result_t;
 
 // A type in one memory layout. Immutable, so any number of threads can use it.
@@ -232,6 +236,9 @@ typedef struct petrel_participant_config_t {
   petrel_flush_callback_t on_flush;
   // Passed to both callbacks.
   void *context;
+  // May be null. The file that keeps the samples of `PETREL_PERSISTENT` writers. It is created
+  // if it is missing, and held until shutdown.
+  const char *store;
 } petrel_participant_config_t;
 
 // An address at which a participant receives samples.
@@ -532,6 +539,10 @@ typedef struct petrel_wait_entry_t {
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+// Whether this library was built with the cargo feature `persistence`. If not, a participant with
+// a `store` and a writer with `PETREL_PERSISTENT` give `PETREL_UNSUPPORTED`.
+bool petrel_has_persistence(void);
 
 enum petrel_result_t petrel_endpoint_guid(const petrel_endpoint_t *endpoint,
                                           struct petrel_guid_t *out);

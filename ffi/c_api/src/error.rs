@@ -37,6 +37,10 @@ pub enum petrel_result_t {
     PETREL_PANIC = 22,
     /// The handle belongs to the process that this one was forked from.
     PETREL_FORKED = 23,
+    /// The store is damaged, of another format version, or not a store. It was left as it is.
+    PETREL_BAD_STORE = 30,
+    /// Another participant or program has the store open.
+    PETREL_STORE_IN_USE = 31,
 }
 
 pub use petrel_result_t::*;
@@ -108,6 +112,7 @@ impl From<Error> for Failure {
             Error::Closed
             | Error::Config(ConfigError::Closed)
             | Error::Write(WriteError::Closed) => PETREL_CLOSED,
+            Error::Store(store) => crate::durability::result_of(&store.fault),
             Error::Forked => PETREL_FORKED,
         };
         Self::new(code, error)

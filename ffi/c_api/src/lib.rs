@@ -5,6 +5,7 @@
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 
 pub mod discovery;
+pub mod durability;
 pub mod endpoint;
 pub mod error;
 pub mod factory;

@@ -35,6 +35,9 @@ pub struct petrel_participant_config_t {
     pub on_flush: petrel_flush_callback_t,
     /// Passed to both callbacks.
     pub context: *mut c_void,
+    /// May be null. The file that keeps the samples of `PETREL_PERSISTENT` writers. It is created
+    /// if it is missing, and held until shutdown.
+    pub store: *const c_char,
 }
 
 /// An address at which a participant receives samples.
@@ -67,6 +70,7 @@ impl petrel_participant_config_t {
                 static_peers: self.static_peers.read("static_peers")?,
                 name: if self.name.is_null() { "" } else { text(self.name, "name")? }.to_owned(),
                 user_data: self.user_data.read("user_data")?.to_vec(),
+                store: crate::durability::store_path(self.store),
                 hooks: Some(Arc::new(callbacks)),
                 ..ParticipantConfig::default()
             }

@@ -38,6 +38,8 @@ pub struct Endpoint {
     condition: Arc<Condition>,
     topic: Topic,
     pub(crate) loans: Loans,
+    /// For a writer whose samples outlive it.
+    pub(crate) kept: Option<Box<crate::durability::Kept>>,
     // Last, so that the rest is gone when the last handle ends the participant.
     pub(crate) participant: Participant,
 }
@@ -55,6 +57,7 @@ impl Endpoint {
             condition,
             topic: topic.clone(),
             loans: Loans::default(),
+            kept: None,
             participant: participant.clone(),
         }
     }
@@ -122,10 +125,13 @@ impl Drop for Endpoint {
     fn drop(&mut self) {
         if self.participant.is_forked() {
             // Freeing these would take locks that the parent's other threads may have held.
-            let loans = std::mem::take(&mut self.loans);
-            return std::mem::forget((self.side.clone(), self.condition.clone(), loans));
+            let held = (std::mem::take(&mut self.loans), self.kept.take());
+            return std::mem::forget((self.side.clone(), self.condition.clone(), held));
         }
         self.condition.close();
+        if let Some(kept) = self.kept.take() {
+            return kept.leave();
+        }
         let protocol = self.participant.runtime.protocol();
         match &self.side {
             Side::Writer(writer) => protocol.delete_writer(writer),

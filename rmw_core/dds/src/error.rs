@@ -15,6 +15,8 @@ pub enum Error {
     Config(ConfigError),
     #[error(transparent)]
     Write(WriteError),
+    #[error(transparent)]
+    Store(#[from] crate::StoreError),
     /// A native message breaks the bounds of its type.
     #[error(transparent)]
     Message(petrel_cdr::Error),

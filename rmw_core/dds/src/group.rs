@@ -30,6 +30,11 @@ impl Publisher {
     pub fn writer(&self, topic: &Topic, config: WriterConfig) -> Result<Writer> {
         let protocol = self.participant.protocol()?;
         let (config, condition) = self.prepare(topic, config);
+        if config.qos.durability >= crate::Durability::Transient {
+            let Participant { keeper, runtime, .. } = &self.participant;
+            let kept = keeper.join(runtime, config, condition.clone())?;
+            return Ok(Writer::new(&self.participant, topic, kept.protocol(), condition).kept(kept));
+        }
         let writer = protocol.create_writer(config, condition.clone())?;
         Ok(Writer::new(&self.participant, topic, writer, condition))
     }

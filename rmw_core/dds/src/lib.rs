@@ -22,6 +22,7 @@
 //! # Ok::<(), petrel_dds::Error>(())
 //! ```
 
+mod durability;
 mod endpoint;
 mod error;
 mod group;
@@ -36,6 +37,7 @@ mod topic;
 mod wait;
 mod writer;
 
+pub use durability::{StoreError, StoreFault, HAS_PERSISTENCE};
 pub use endpoint::{require_user_data, Endpoint};
 pub use error::{Error, Result};
 pub use group::{GroupConfig, Publisher, Subscriber};

@@ -1,5 +1,6 @@
 //! Participants.
 
+use crate::durability::Keeper;
 use crate::runtime::Runtime;
 use crate::settings::blame_variable;
 use crate::{Error, GroupConfig, ParticipantConfig, Publisher, Result, Subscriber, WaitSet};
@@ -12,6 +13,7 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub struct Participant {
     pub(crate) runtime: Arc<Runtime>,
+    pub(crate) keeper: Arc<Keeper>,
     guid: Guid,
 }
 
@@ -19,8 +21,9 @@ impl Participant {
     /// Joins the domain. To honour the environment, start from
     /// [`ParticipantConfig::from_environment`].
     pub fn new(config: ParticipantConfig) -> Result<Self> {
+        let keeper = Arc::new(Keeper::new(config.store.as_deref())?);
         let runtime = Runtime::start(config).map_err(blame_variable)?;
-        Ok(Self { guid: runtime.protocol().prefix().with(EntityId::PARTICIPANT), runtime })
+        Ok(Self { guid: runtime.protocol().prefix().with(EntityId::PARTICIPANT), runtime, keeper })
     }
 
     pub fn guid(&self) -> Guid {
@@ -70,6 +73,7 @@ impl Participant {
     /// creating then give [`Error::Closed`]. Guards and wait sets keep working.
     pub fn shutdown(&self) {
         self.runtime.shutdown();
+        self.keeper.close();
     }
 
     /// Whether this process is a fork of the one that made the participant. If so, the participant

@@ -26,6 +26,9 @@ impl<'a> ServiceConfig<'a> {
                 "the publisher and subscriber are of different participants",
             ));
         }
+        if self.writer.qos.durability >= crate::Durability::Transient {
+            return Err(Error::Unsupported("a service cannot be TRANSIENT or PERSISTENT"));
+        }
         self.publisher.participant.check_process()?;
         Ok(&self.publisher.participant)
     }

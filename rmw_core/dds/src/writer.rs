@@ -4,9 +4,7 @@ use crate::endpoint::Side;
 use crate::{Condition, Endpoint, Error, Participant, Result, Topic};
 use petrel_buffer::{Payload, HEADER_LEN};
 use petrel_cdr::Plan;
-use petrel_rtps::{
-    ChangeKind, Qos, SequenceNumber, Status, Veto, WriteError, WriteOptions, INFINITE,
-};
+use petrel_rtps::{ChangeKind, Qos, Status, Veto, WriteError, WriteOptions, INFINITE};
 use std::ffi::c_void;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -60,6 +58,11 @@ impl Writer {
             loan_tag: NEXT_TAG.fetch_add(1, Ordering::Relaxed),
             protocol,
         }
+    }
+
+    pub(crate) fn kept(mut self, kept: crate::durability::Kept) -> Self {
+        self.endpoint.kept = Some(Box::new(kept));
+        self
     }
 
     #[inline]
@@ -154,15 +157,15 @@ impl Writer {
 
     /// Repeats `attempt` while the history is full, for at most `max_blocking_time`.
     #[inline]
-    pub(crate) fn with_room(
+    pub(crate) fn with_room<T, E: Into<Error>>(
         &self,
-        attempt: impl Fn() -> std::result::Result<SequenceNumber, WriteError>,
-    ) -> Result<SequenceNumber> {
+        attempt: impl Fn() -> std::result::Result<T, E>,
+    ) -> Result<T> {
         let mut blocked_since = None;
         loop {
-            match attempt() {
-                Err(WriteError::Full) => {}
-                outcome => return Ok(outcome?),
+            match attempt().map_err(E::into) {
+                Err(Error::Write(WriteError::Full)) => {}
+                outcome => return outcome,
             }
             let blocked = blocked_since.get_or_insert_with(Instant::now).elapsed();
             let left = match self.endpoint.qos().max_blocking_time {
@@ -177,6 +180,9 @@ impl Writer {
 
     #[inline]
     fn send(&self, payload: &Payload, options: WriteOptions) -> Result {
+        if let Some(kept) = &self.endpoint.kept {
+            return self.with_room(|| kept.write(payload, options, self.endpoint.qos()));
+        }
         self.with_room(|| self.protocol.write(payload, options)).map(drop)
     }
 

@@ -44,4 +44,4 @@ pub use sample::*;
 pub use service::{Client, Server};
 pub use status::*;
 pub use time::*;
-pub use writer::Writer;
+pub use writer::{Admitted, KeptWriter, Writer};

@@ -74,6 +74,24 @@ impl Participant {
         })
     }
 
+    /// Creates a writer for a durability service. `fill` runs under discovery's lock, before the
+    /// writer has any reader. If it fails, there is no writer.
+    pub fn create_kept_writer<T, E: From<ConfigError>>(
+        &self,
+        config: &EndpointConfig,
+        observer: Arc<dyn Observer>,
+        fill: impl FnOnce(&KeptWriter) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.discover(|discovery, turn| {
+            let data = Arc::new(discovery.describe(config, true)?);
+            let announcement = discovery.encode(&data)?;
+            let writer = Writer::new(&self.context, data, config, Role::Topic, observer);
+            let filled = fill(&KeptWriter::new(writer.clone()))?;
+            discovery.add_writer(&writer, &announcement, turn);
+            Ok(filled)
+        })
+    }
+
     pub fn create_reader(
         &self,
         config: EndpointConfig,

@@ -38,6 +38,8 @@ pub struct RuntimeConfig {
     pub properties: Vec<(String, String)>,
     /// Speak Cyclone's service dialect to Connext, as its compatibility mode needs.
     pub connext_speaks_cyclone: bool,
+    /// The file that keeps the samples of PERSISTENT writers. It is created if it is missing.
+    pub store: Option<std::path::PathBuf>,
     pub drive: Drive,
     pub hooks: Option<Arc<dyn Hooks>>,
 }
@@ -54,6 +56,7 @@ impl Default for RuntimeConfig {
             user_data: Vec::new(),
             properties: Vec::new(),
             connext_speaks_cyclone: false,
+            store: None,
             drive: Drive::default(),
             hooks: None,
         }

@@ -2,12 +2,14 @@
 
 mod burst;
 mod datagram_lane;
+mod kept;
 mod local_lane;
 mod matches;
 mod queue;
 mod terms;
 mod transfer;
 
+pub use kept::{Admitted, KeptWriter};
 pub(crate) use terms::{Audience, Place};
 
 use crate::change::Change;
@@ -287,11 +289,11 @@ impl Writer {
             lane.offer(&change, terms, books, turn);
         }
         if terms.data.qos.is_durable() {
-            if change.kind.unregisters() {
-                books.history.remove_instance(instance);
-            } else {
+            if !change.kind.unregisters() {
                 books.history.push(change.clone());
                 books.history.trim(Grace::NONE, usize::MAX, turn.now);
+            } else if terms.data.qos.durability == Durability::TransientLocal {
+                books.history.remove_instance(instance);
             }
         }
         if remote.is_empty() {

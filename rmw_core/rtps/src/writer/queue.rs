@@ -90,7 +90,7 @@ impl Queue {
     }
 
     #[inline]
-    fn remove(&mut self, sequence: SequenceNumber) -> Option<Change> {
+    pub fn remove(&mut self, sequence: SequenceNumber) -> Option<Change> {
         let change = self.changes.remove(sequence)?;
         self.bytes -= change.weight();
         if let Some((index, key)) = self.index.as_mut().zip(change.key) {

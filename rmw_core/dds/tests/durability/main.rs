@@ -1,0 +1,6 @@
+mod fixture;
+#[cfg(feature = "persistence")]
+mod persistent;
+#[cfg(feature = "persistence")]
+mod stores;
+mod transient;
