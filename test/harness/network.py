@@ -95,6 +95,8 @@ class Network(AbstractContextManager["Network"]):
         with ExitStack() as stack:
             self.switch = stack.enter_context(Host("switch"))
             self.switch.shell(f"ip link add {_BRIDGE} up type bridge mcast_snooping 0")
+            # A switch runs no IP firewall. This setting belongs to the switch's namespace.
+            self.switch.shell("sysctl -qew net.bridge.bridge-nf-call-iptables=0")
             self._nft(_FILTER)
             if not multicast:
                 self._nft("add rule bridge faults multicast ip daddr 224.0.0.0/4 drop")

@@ -161,6 +161,7 @@ impl Reader {
     /// As for [`Reader::take_native`].
     #[inline]
     unsafe fn decode(&self, plan: &Plan, sample: &Sample, message: *mut c_void) -> Result<bool> {
+        petrel_transport::system::expect_allocations(sample.payload.len());
         // SAFETY: the caller vouches for the message.
         match unsafe { plan.deserialize(sample.payload.view(), message) } {
             Ok(()) => Ok(true),

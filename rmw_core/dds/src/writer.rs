@@ -150,6 +150,7 @@ impl Writer {
         // SAFETY: the caller vouches for the message.
         unsafe {
             let mut payload = self.running()?.allocate(plan.serialized_size(message))?;
+            petrel_transport::system::expect_allocations(payload.len());
             plan.serialize(message, &mut payload)?;
             Ok(payload.freeze())
         }

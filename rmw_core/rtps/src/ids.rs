@@ -104,7 +104,11 @@ impl Guid {
 
 impl std::hash::Hash for Guid {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        state.write_u128(u128::from_ne_bytes(self.to_bytes()));
+        let [a, b, c, d, rest @ ..] = self.prefix.0;
+        state.write_u64(u64::from_ne_bytes(rest));
+        state.write_u64(
+            u64::from(u32::from_ne_bytes([a, b, c, d])) << 32 | u64::from(self.entity.0),
+        );
     }
 }
 

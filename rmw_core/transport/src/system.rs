@@ -48,6 +48,29 @@ pub fn reserve_descriptors(any: BorrowedFd<'_>) {
     }
 }
 
+/// Tells the allocator that blocks of `len` bytes come and go, as they do in a program that makes
+/// a new message for each sample.
+///
+/// glibc gives such blocks back to the kernel, and faulting their pages in again costs several
+/// times the copy. It keeps twice the largest block that it has seen freed, so it is shown a larger
+/// one, which is never touched. A program that has tuned its allocator is not affected.
+#[inline]
+pub fn expect_allocations(len: usize) {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+    /// glibc adapts to blocks between 128 KiB and 32 MiB.
+    const MOST: usize = 31 << 20;
+    static SHOWN: AtomicUsize = AtomicUsize::new(128 << 10);
+    let wanted = len.saturating_mul(4).min(MOST);
+    if wanted > SHOWN.load(Relaxed) {
+        let size = wanted.next_power_of_two().min(MOST);
+        SHOWN.store(size, Relaxed);
+        let mut block = Vec::<u8>::new();
+        // Without the memory for it, there is none to keep either.
+        let _ = block.try_reserve_exact(size);
+        std::hint::black_box(block);
+    }
+}
+
 /// Random bytes, at most 256.
 pub fn random_bytes<const N: usize>() -> io::Result<[u8; N]> {
     use rustix::rand::{getrandom, GetRandomFlags};

@@ -1,12 +1,13 @@
 //! Moves datagrams, frames and time into the protocol, on whichever thread is awake.
 
 use super::environment::{Delivery, Transports};
+use super::handover::Handover;
 use super::{call_out, Drive, Hooks, RuntimeConfig, StartError};
 use crate::wait::{Condition, SleeperPool};
 use parking_lot::Mutex;
 use petrel_buffer::HeapPool;
 use petrel_rtps::{Moment, Participant, ParticipantConfig};
-use petrel_transport::poll::{Bell, Event, Interest, Poller};
+use petrel_transport::poll::{Alarm, Bell, Event, Interest, Poller};
 use petrel_transport::udp::{Inbox, Network};
 use petrel_transport::{clock, fork, system};
 use std::io;
@@ -37,13 +38,15 @@ pub(crate) enum Source {
     Interfaces,
     Room,
     Alarm,
+    /// The end of an executor's lease on the socket for user data.
+    Lease,
 }
 
 impl Source {
     #[inline]
     pub fn of(token: u64) -> Self {
         use Source::*;
-        [Bell, User, Doorbell, Background, Discovery, Links, Interfaces, Room, Alarm]
+        [Bell, User, Doorbell, Background, Discovery, Links, Interfaces, Room, Alarm, Lease]
             [token as usize]
     }
 }
@@ -63,6 +66,8 @@ pub(crate) struct Driver {
     next_tidy: Mutex<Moment>,
     /// Held while the order of the pollers changes.
     enlisting: Mutex<()>,
+    handover: Handover,
+    lease_end: Alarm,
     sleepers: SleeperPool,
     is_stopping: AtomicBool,
     is_finishing: AtomicBool,
@@ -100,6 +105,8 @@ impl Driver {
             hook_requests: AtomicUsize::new(0),
             next_tidy: Mutex::new(clock::now() + TIDY_PERIOD),
             enlisting: Mutex::new(()),
+            handover: Handover::default(),
+            lease_end: Alarm::new().map_err(&failed)?,
             sleepers: SleeperPool::default(),
             is_stopping: false.into(),
             is_finishing: false.into(),
@@ -113,6 +120,7 @@ impl Driver {
         let watch = |fd, source: Source, interest| self.poller.add(fd, source as u64, interest);
         watch(self.bell.as_fd(), Source::Bell, Interest::Arrival)?;
         watch(self.transports.alarm.as_fd(), Source::Alarm, Interest::Arrival)?;
+        watch(self.lease_end.as_fd(), Source::Lease, Interest::Arrival)?;
         for inbox in self.network().into_iter().flat_map(Network::discovery) {
             watch(inbox.as_fd(), Source::Discovery, Interest::Read)?;
         }
@@ -147,11 +155,62 @@ impl Driver {
         let _enlisting = self.enlisting.lock();
         for (fd, source) in self.sample_sources() {
             poller.add(fd, source as u64, Interest::Exclusive)?;
-            // Back to the end of the line. Adding reports what has come meanwhile.
-            self.poller.remove(fd)?;
-            self.poller.add(fd, source as u64, Interest::Exclusive)?;
+            if source != Source::User || !self.is_socket_lent() {
+                // Back to the end of the line. Adding reports what has come meanwhile.
+                self.poller.remove(fd)?;
+                self.poller.add(fd, source as u64, Interest::Exclusive)?;
+            }
         }
         Ok(())
+    }
+
+    /// Notes that an executor looks for samples, which may earn it the socket for user data.
+    #[inline]
+    pub fn visit(&self, now: Moment) {
+        if let Some(end) = self.handover.visit(now).filter(|_| !self.is_external()) {
+            // In this order, an earlier lease that ends meanwhile can only cut this one short.
+            self.lend_socket(true);
+            self.lease_end.set(end);
+        }
+    }
+
+    fn lend_socket(&self, is_lent: bool) {
+        let _enlisting = self.enlisting.lock();
+        let Some(network) = self.network().filter(|_| self.is_socket_lent() != is_lent) else {
+            return;
+        };
+        let socket = network.user().as_fd();
+        let result = match is_lent {
+            true => self.poller.remove(socket),
+            false => self.poller.add(socket, Source::User as u64, Interest::Exclusive),
+        };
+        match result {
+            Ok(()) => self.handover.is_lent.store(is_lent, Relaxed),
+            // The kernel is out of memory. Until it is not, each try reads the socket.
+            Err(_) => self.lease_end.set(clock::now() + LINGER_STEP),
+        }
+    }
+
+    /// Whether executors must look for datagrams even when they do not sleep.
+    #[inline]
+    pub fn is_socket_lent(&self) -> bool {
+        self.handover.is_lent.load(Relaxed)
+    }
+
+    /// Delivers the waiting datagrams for user endpoints, and returns whether there were any.
+    #[inline]
+    pub fn receive_datagrams(&self) -> bool {
+        let Some(network) = self.network() else { return false };
+        let mut has_received = false;
+        let is_drained = (0..BATCHES).any(|_| !self.receive(network.user(), &mut has_received));
+        if !is_drained {
+            // No further wake-up comes for what is left.
+            self.bell.ring();
+        }
+        if has_received {
+            self.handover.note_datagram(clock::now());
+        }
+        has_received
     }
 
     /// One round of background work, which waits at most `timeout` for something to do.
@@ -161,13 +220,15 @@ impl Driver {
         let events = self.poller.wait(&mut events, timeout).expect("Petrel's epoll is closed");
         let is_ready = |source| events.iter().any(|event| Source::of(event.token()) == source);
         // Samples come before the news that their writer has left.
-        if [Source::User, Source::Bell, Source::Discovery].into_iter().any(is_ready) {
-            self.serve(Source::User);
+        if self.is_socket_lent()
+            || [Source::User, Source::Bell, Source::Discovery].into_iter().any(is_ready)
+        {
+            self.receive_datagrams();
         }
         self.catch_up();
         // Timers come last, so that nothing counts as late that has only not been read.
-        use Source::{Alarm, Discovery, Interfaces, Links, Room};
-        for source in [Links, Discovery, Interfaces, Room, Alarm] {
+        use Source::{Alarm, Discovery, Interfaces, Lease, Links, Room};
+        for source in [Lease, Links, Discovery, Interfaces, Room, Alarm] {
             if is_ready(source) {
                 self.serve(source);
             }
@@ -177,16 +238,11 @@ impl Driver {
 
     pub fn serve(&self, source: Source) {
         match (source, self.network(), &self.transports.local) {
-            (Source::User, Some(network), _) => {
-                // No further wake-up comes for what is left.
-                let is_drained = (0..BATCHES).any(|_| !self.receive(network.user()));
-                if !is_drained {
-                    self.bell.ring();
-                }
-            }
+            (Source::User, ..) => drop(self.receive_datagrams()),
+            (Source::Lease, ..) => self.lend_socket(false),
             (Source::Discovery, Some(network), _) => {
                 for inbox in network.discovery() {
-                    self.receive(inbox);
+                    self.receive(inbox, &mut false);
                 }
             }
             (Source::Interfaces, Some(network), _) if network.refresh() => {
@@ -209,9 +265,12 @@ impl Driver {
 
     /// Returns whether more may be waiting.
     #[inline]
-    fn receive(&self, inbox: &Inbox) -> bool {
+    fn receive(&self, inbox: &Inbox, has_received: &mut bool) -> bool {
         let mut receiver = self.protocol.receiver();
-        inbox.receive(|datagram, source| receiver.datagram(datagram, source))
+        inbox.receive(|datagram, source| {
+            *has_received = true;
+            receiver.datagram(datagram, source)
+        })
     }
 
     /// Rides on the protocol's timers, so that it costs no wake-up of its own.
@@ -220,7 +279,7 @@ impl Driver {
         if now >= *next {
             *next = now + TIDY_PERIOD;
             drop(next);
-            self.heap.trim();
+
             self.network().into_iter().for_each(Network::report_errors);
         }
     }

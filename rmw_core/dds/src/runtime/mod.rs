@@ -4,6 +4,7 @@ mod config;
 mod driver;
 mod environment;
 mod exit;
+mod handover;
 
 pub use config::{Drive, Hooks, RuntimeConfig};
 pub(crate) use driver::{Driver, Source};

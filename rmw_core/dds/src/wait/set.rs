@@ -10,6 +10,9 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+/// How long a wait set that has work in hand goes without looking for more.
+const FETCH_PAUSE: Duration = Duration::from_micros(20);
+
 /// One condition in a wait. It has C's layout, so that the C ABI passes its arrays through.
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -45,7 +48,14 @@ pub enum WaitError {
 /// each sample costs one wake-up.
 pub struct WaitSet {
     driver: Arc<Driver>,
-    sleeper: Mutex<Option<Sleeper>>,
+    seat: Mutex<Seat>,
+}
+
+#[derive(Default)]
+struct Seat {
+    sleeper: Option<Sleeper>,
+    /// When it last looked for new samples.
+    fetched: Moment,
 }
 
 impl WaitSet {
@@ -54,7 +64,7 @@ impl WaitSet {
     }
 
     pub(super) fn on(driver: Arc<Driver>) -> Self {
-        Self { driver, sleeper: Mutex::new(None) }
+        Self { driver, seat: Mutex::default() }
     }
 
     /// Waits until an entry is ready, sets every entry's `ready`, and returns how many are ready:
@@ -80,24 +90,36 @@ impl WaitSet {
         if driver.is_forked() {
             return Err(WaitError::Forked);
         }
-        let mut sleeper = self.sleeper.try_lock().ok_or(WaitError::Busy)?;
+        let mut seat = self.seat.try_lock().ok_or(WaitError::Busy)?;
         if driver.is_external() {
             driver.turn(Some(Duration::ZERO));
         }
         let receives = receives || driver.is_external();
-        if receives {
+        let mut now = clock::now();
+        let deadline = timeout.map_or(Moment::NEVER, |timeout| now + timeout);
+        let Seat { sleeper, fetched } = &mut *seat;
+        // While there is work in hand, fetching in batches spares the writers' cache lines.
+        let has_work =
+            |entry: &WaitEntry<'_>| entry.condition.is_some_and(|c| c.peek(entry.mask) != 0);
+        if receives && (now - *fetched >= FETCH_PAUSE || !entries.iter().any(has_work)) {
+            driver.visit(now);
+            if driver.is_socket_lent() {
+                driver.receive_datagrams();
+            }
             driver.catch_up();
+            *fetched = clock::now();
         }
-        let mut deadline = None;
         loop {
             let ready = self.report(entries);
             if ready > 0 || timeout == Some(Duration::ZERO) {
                 return Ok(ready);
             }
-            let now = clock::now();
-            let deadline = *deadline.get_or_insert(timeout.map_or(Moment::NEVER, |t| now + t));
+            now = clock::now();
             if now >= deadline {
                 return Ok(0);
+            }
+            if receives {
+                driver.visit(now);
             }
             let sleeper = sleeper.get_or_insert_with(|| driver.sleepers().take());
             sleeper.sleep(driver, receives, entries, (now, deadline))?;
@@ -123,7 +145,9 @@ impl WaitSet {
 
 impl Drop for WaitSet {
     fn drop(&mut self) {
-        if let Some(sleeper) = self.sleeper.get_mut().take().filter(|_| !self.driver.is_forked()) {
+        if let Some(sleeper) =
+            self.seat.get_mut().sleeper.take().filter(|_| !self.driver.is_forked())
+        {
             self.driver.sleepers().give_back(sleeper);
         }
     }

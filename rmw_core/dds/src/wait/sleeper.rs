@@ -104,15 +104,15 @@ impl Sleeper {
             }
             now = clock::now();
         }
-        let sources = || events_seen.iter().map(|event| Source::of(event.token()));
-        self.spin.ended(now, now < deadline && sources().all(|source| source != Source::User));
-        sources().for_each(|source| driver.serve(source));
+
+        self.spin.ended(now, now < deadline);
+        events_seen.iter().for_each(|event| driver.serve(Source::of(event.token())));
         driver.catch_up();
         Ok(())
     }
 
-    /// Returns whether something came. Datagrams are not looked for: each would wake the
-    /// background thread, as nobody else sleeps on the socket.
+    /// Returns whether something came. Datagrams are looked for only on a lent socket: otherwise
+    /// each wakes the background thread, which delivers it.
     fn spin(&mut self, driver: &Driver, now: &mut Moment, deadline: Moment) -> bool {
         let allowance = self.spin.allowance(*now, system::has_several_cpus);
         if allowance.is_zero() {
@@ -120,8 +120,10 @@ impl Sleeper {
         }
         let (start, end) = (*now, deadline.min(*now + allowance));
         loop {
-            let caught = self.signal.was_woken() || driver.has_frames();
             *now = clock::now();
+            let caught = self.signal.was_woken()
+                || driver.has_frames()
+                || driver.is_socket_lent() && driver.receive_datagrams();
             if caught || *now >= end {
                 self.spin.spun(*now - start, caught);
                 return caught;

@@ -79,10 +79,10 @@ impl SpinAccount {
         }
     }
 
-    /// A wait has ended. `is_local` if a spin could have seen what ended it.
+    /// A wait has ended. `has_event` unless its time ran out.
     #[inline]
-    pub fn ended(&mut self, now: Moment, is_local: bool) {
-        let is_fast = is_local && now - self.last_end < FAST;
+    pub fn ended(&mut self, now: Moment, has_event: bool) {
+        let is_fast = has_event && now - self.last_end < FAST;
         self.streak = if is_fast { self.streak.wrapping_add(1) } else { 0 };
         self.last_end = now;
     }
