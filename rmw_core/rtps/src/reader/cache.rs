@@ -47,6 +47,8 @@ struct Instance {
 
 pub(super) struct Cache {
     qos: Box<Qos>,
+    /// Discovery takes every change as it comes, and keeps its own instances.
+    is_builtin: bool,
     /// `None` for a keyless topic, which has only `single`.
     instances: Option<Map<KeyHash, Instance>>,
     single: Instance,
@@ -64,10 +66,12 @@ fn limit(most: Option<u32>) -> usize {
 }
 
 impl Cache {
-    pub fn new(qos: &Qos, is_keyed: bool) -> Self {
+    pub fn new(qos: &Qos, entity: EntityId) -> Self {
+        let is_builtin = entity.is_builtin();
         Self {
+            is_builtin,
             qos: Box::new(Qos { user_data: Vec::new(), ..qos.clone() }),
-            instances: is_keyed.then(Map::default),
+            instances: (entity.is_keyed() && !is_builtin).then(Map::default),
             single: Instance::default(),
             entries: Ledger::default(),
             bytes: 0,
@@ -128,7 +132,7 @@ impl Cache {
                 return Outcome::Rejected;
             }
         }
-        if !self.update_instance(key, author, &change, now) {
+        if !self.is_builtin && !self.update_instance(key, author, &change, now) {
             self.forget_if_over(key);
             return Outcome::Filtered;
         }

@@ -74,13 +74,12 @@ impl Reader {
         availability: Option<Arc<dyn Observer>>,
     ) -> Arc<Self> {
         let guid = data.guid;
-        // Discovery takes each built-in sample as it comes, and keeps its own instances.
         let is_keyed = guid.entity.is_keyed() && !guid.entity.is_builtin();
         Arc::new_cyclic(|reader: &Weak<Self>| {
             let inbox = Inbox {
                 context: context.clone(),
                 alarm: Alarm::new(reader.clone()),
-                cache: Cache::new(&data.qos, is_keyed),
+                cache: Cache::new(&data.qos, guid.entity),
                 board: Board::new(observer),
                 traffic: Traffic::default(),
                 filter,

@@ -105,7 +105,7 @@ impl Reader {
     pub(crate) fn disconnect(&self) {
         let State { data, sources, inbox, .. } = &mut *self.state.lock();
         (*sources, inbox.holding) = (Map::default(), Vec::new());
-        inbox.cache = Cache::new(&data.qos, inbox.is_keyed);
+        inbox.cache = Cache::new(&data.qos, self.guid.entity);
         inbox.update_flag();
     }
 

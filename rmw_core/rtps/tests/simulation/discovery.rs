@@ -40,6 +40,21 @@ fn a_participant_comes_before_its_endpoints_and_goes_after_them() {
 }
 
 #[test]
+fn every_deletion_in_a_row_is_seen() {
+    for distance in [Distance::Linked, Distance::Remote] {
+        let (mut world, far) = World::pair(distance);
+        let writers = [(); 3].map(|()| world.writer(0, topic(keep_all())));
+        let readers = [(); 3].map(|()| world.reader(0, topic(keep_all())));
+        world.run(ms(10));
+        assert_eq!(world.nodes[far].remote_endpoints().len(), 6);
+        writers.iter().for_each(|writer| world.nodes[0].delete_writer(writer));
+        readers.iter().for_each(|reader| world.nodes[0].delete_reader(reader));
+        world.run(ms(10));
+        assert!(world.nodes[far].remote_endpoints().is_empty());
+    }
+}
+
+#[test]
 fn a_silent_participant_is_lost_when_its_lease_ends() {
     let mut world = World::two(0, Weather::lossy(0.0));
     let (writer, _) = world.connect(1, topic(keep_all()), topic(keep_all()));
