@@ -262,7 +262,9 @@ impl DatagramLane {
         }
         let may_overdraw = self.unsent.len() + self.repairs.len() <= 4;
         while let Some(repair) = self.repairs.front_mut() {
-            if !repair.send(writer, &self.framing, may_overdraw, outbox, now) {
+            if repair.change.expires > now
+                && !repair.send(writer, &self.framing, may_overdraw, outbox, now)
+            {
                 return false;
             }
             self.repairs.pop_front();
