@@ -91,6 +91,22 @@ impl Payload {
         self.storage.is_foreign()
     }
 
+    /// Starts to load the block's count and first bytes, for a payload that has queued long enough
+    /// to have left the cache.
+    #[inline]
+    pub fn prefetch(&self) {
+        #[cfg(target_arch = "x86_64")]
+        for address in [
+            Arc::as_ptr(&self.storage).cast::<u8>().wrapping_sub(16),
+            self.start.as_ptr(),
+            self.start.as_ptr().wrapping_add(64),
+        ] {
+            use std::arch::x86_64::{_mm_prefetch, _MM_HINT_T0};
+            // SAFETY: a prefetch is only a hint, and is harmless at any address.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) };
+        }
+    }
+
     /// The block behind the payload, if it is an `S`.
     #[inline]
     pub fn storage<S: Storage + 'static>(&self) -> Option<&S> {

@@ -89,6 +89,7 @@ pub struct Guid {
 }
 
 impl Guid {
+    #[inline]
     pub fn to_bytes(self) -> [u8; 16] {
         let mut bytes = [0; 16];
         bytes[..12].copy_from_slice(&self.prefix.0);

@@ -33,6 +33,12 @@ impl<T> Ledger<T> {
         Some((*number, item.as_ref()?))
     }
 
+    /// The item a few places from the front, which is soon to be first.
+    #[inline]
+    pub fn upcoming(&self) -> Option<&T> {
+        self.slots.get(4)?.1.as_ref()
+    }
+
     #[inline]
     fn position(&self, number: i64) -> Option<usize> {
         if self.slots.front()?.0 == number {

@@ -164,10 +164,31 @@ impl Driver {
         Ok(())
     }
 
-    /// Notes that an executor looks for samples, which may earn it the socket for user data.
+    /// For an executor whose wait begins: delivers what has come without waking anyone.
     #[inline]
-    pub fn visit(&self, now: Moment) {
-        if let Some(end) = self.handover.visit(now).filter(|_| !self.is_external()) {
+    pub fn fetch(&self, now: Moment) {
+        self.handover.note_wait(now);
+        if self.handover.is_prompt(now) {
+            self.claim_socket(now);
+        }
+        if self.is_socket_lent() {
+            self.receive_datagrams();
+        }
+        self.catch_up();
+    }
+
+    /// For an executor whose wait ends.
+    #[inline]
+    pub fn leave(&self, now: Moment) {
+        if self.is_socket_lent() && !self.handover.is_prompt(now) {
+            self.lend_socket(false);
+        }
+    }
+
+    /// Lends the socket for user data to the calling executor, if the traffic calls for that.
+    #[inline]
+    pub fn claim_socket(&self, now: Moment) {
+        if let Some(end) = self.handover.lease(now).filter(|_| !self.is_external()) {
             // In this order, an earlier lease that ends meanwhile can only cut this one short.
             self.lend_socket(true);
             self.lease_end.set(end);
@@ -201,16 +222,16 @@ impl Driver {
     #[inline]
     pub fn receive_datagrams(&self) -> bool {
         let Some(network) = self.network() else { return false };
-        let mut has_received = false;
-        let is_drained = (0..BATCHES).any(|_| !self.receive(network.user(), &mut has_received));
+        let mut count = 0;
+        let is_drained = (0..BATCHES).any(|_| !self.receive(network.user(), &mut count));
         if !is_drained {
             // No further wake-up comes for what is left.
             self.bell.ring();
         }
-        if has_received {
-            self.handover.note_datagram(clock::now());
+        if count > 0 {
+            self.handover.note_datagrams(count, clock::now());
         }
-        has_received
+        count > 0
     }
 
     /// One round of background work, which waits at most `timeout` for something to do.
@@ -242,7 +263,7 @@ impl Driver {
             (Source::Lease, ..) => self.lend_socket(false),
             (Source::Discovery, Some(network), _) => {
                 for inbox in network.discovery() {
-                    self.receive(inbox, &mut false);
+                    self.receive(inbox, &mut 0);
                 }
             }
             (Source::Interfaces, Some(network), _) if network.refresh() => {
@@ -265,10 +286,10 @@ impl Driver {
 
     /// Returns whether more may be waiting.
     #[inline]
-    fn receive(&self, inbox: &Inbox, has_received: &mut bool) -> bool {
+    fn receive(&self, inbox: &Inbox, count: &mut u32) -> bool {
         let mut receiver = self.protocol.receiver();
         inbox.receive(|datagram, source| {
-            *has_received = true;
+            *count += 1;
             receiver.datagram(datagram, source)
         })
     }

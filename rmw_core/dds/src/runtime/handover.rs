@@ -1,8 +1,9 @@
 //! Decides when the background thread should leave the socket for user data to a busy executor.
 //!
 //! An executor hears of a datagram first only while it sleeps. One that is busy or spinning would
-//! have the background thread woken for every datagram, to compete with it. So an executor that
-//! keeps coming back gets the socket on a short lease, which it renews as it goes.
+//! have the background thread woken for every datagram, to compete with it. So during a run of
+//! datagrams it gets the socket on a short lease. It keeps that lease between its waits only if it
+//! has lately always come back at once.
 
 use petrel_rtps::Moment;
 use std::sync::atomic::Ordering::Relaxed;
@@ -10,40 +11,71 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::time::Duration;
 
 /// The longest that a datagram stays unread if the executor does not come back.
-const LEASE: Duration = Duration::from_millis(2);
-/// This many visits, each this soon after the last and after a datagram, earn the lease.
-const STREAK: u32 = 16;
-const BUSY: Duration = Duration::from_micros(200);
+const LEASE: Duration = Duration::from_millis(1);
+/// A run is this many events, none of them this long after the one before.
+const RUN: u32 = 8;
+const PAUSE: Duration = Duration::from_micros(200);
+
+/// Threads may race on this. It only steers who receives.
+#[derive(Default)]
+struct Run {
+    last: AtomicU64,
+    length: AtomicU32,
+}
+
+impl Run {
+    #[inline]
+    fn extend(&self, count: u32, now: Moment) {
+        let before = if self.is_recent(now) { self.length.load(Relaxed) } else { 0 };
+        self.length.store(before.saturating_add(count), Relaxed);
+        self.last.store(now.0, Relaxed);
+    }
+
+    #[inline]
+    fn is_recent(&self, now: Moment) -> bool {
+        now - Moment(self.last.load(Relaxed)) < PAUSE
+    }
+
+    #[inline]
+    fn is_long(&self) -> bool {
+        self.length.load(Relaxed) >= RUN
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Handover {
     /// Changed only together with the background thread's poller.
     pub is_lent: AtomicBool,
-    last_datagram: AtomicU64,
-    last_visit: AtomicU64,
+    datagrams: Run,
+    waits: Run,
     renewed: AtomicU64,
-    streak: AtomicU32,
 }
 
 impl Handover {
     #[inline]
-    pub fn note_datagram(&self, now: Moment) {
-        self.last_datagram.store(now.0, Relaxed);
+    pub fn note_datagrams(&self, count: u32, now: Moment) {
+        self.datagrams.extend(count, now);
     }
 
-    /// An executor is about to look for samples. Returns the end of the lease, if one is to be
-    /// granted or renewed.
+    /// A wait has begun.
     #[inline]
-    pub fn visit(&self, now: Moment) -> Option<Moment> {
-        let since = |moment: &AtomicU64| now - Moment(moment.load(Relaxed));
-        if since(&self.last_datagram) >= BUSY {
-            return None;
-        }
-        let is_busy = since(&self.last_visit) < BUSY;
-        let streak = if is_busy { STREAK.min(self.streak.load(Relaxed) + 1) } else { 0 };
-        self.streak.store(streak, Relaxed);
-        self.last_visit.store(now.0, Relaxed);
-        (streak == STREAK && since(&self.renewed) >= LEASE / 2).then(|| {
+    pub fn note_wait(&self, now: Moment) {
+        self.waits.extend(1, now);
+    }
+
+    /// Whether the executor may keep a lease as its wait ends.
+    #[inline]
+    pub fn is_prompt(&self, now: Moment) -> bool {
+        self.waits.is_long() && self.waits.is_recent(now)
+    }
+
+    /// For an executor that looks for samples: the end of its lease, if that is to be set now.
+    #[inline]
+    pub fn lease(&self, now: Moment) -> Option<Moment> {
+        let is_earned = self.datagrams.is_recent(now) && self.datagrams.is_long();
+        let is_due =
+            || !self.is_lent.load(Relaxed) || now - Moment(self.renewed.load(Relaxed)) >= LEASE / 2;
+        (is_earned && is_due()).then(|| {
             self.renewed.store(now.0, Relaxed);
             now + LEASE
         })
@@ -54,20 +86,21 @@ impl Handover {
 mod tests {
     use super::*;
 
-    /// The leases given in a second of datagrams that are each followed by a visit.
-    fn leases(gap_micros: u64) -> usize {
-        let handover = Handover::default();
-        let moments = (1_000_000..2_000_000).step_by(gap_micros as usize);
-        let visit = |now: &Moment| {
-            handover.note_datagram(*now);
-            handover.visit(*now).is_some()
-        };
-        moments.map(|micros| Moment(micros * 1000)).filter(visit).count()
+    /// After a second of this traffic: whether there is a lease, and whether it outlasts a wait.
+    fn outcome(gap_micros: usize, datagrams: u32) -> (bool, bool) {
+        let (handover, mut now) = (Handover::default(), Moment(0));
+        for micros in (1_000_000..2_000_000).step_by(gap_micros) {
+            now = Moment(micros * 1000);
+            handover.note_wait(now);
+            handover.note_datagrams(datagrams, now);
+        }
+        (handover.lease(now).is_some(), handover.is_prompt(now))
     }
 
     #[test]
-    fn only_a_busy_executor_gets_the_socket() {
-        assert_eq!(leases(1000), 0);
-        assert_eq!(leases(20), 1000);
+    fn only_a_prompt_executor_keeps_the_socket_between_waits() {
+        assert_eq!(outcome(1000, 1), (false, false));
+        assert_eq!(outcome(33_000, 700), (true, false));
+        assert_eq!(outcome(20, 1), (true, true));
     }
 }

@@ -102,24 +102,22 @@ impl WaitSet {
         let has_work =
             |entry: &WaitEntry<'_>| entry.condition.is_some_and(|c| c.peek(entry.mask) != 0);
         if receives && (now - *fetched >= FETCH_PAUSE || !entries.iter().any(has_work)) {
-            driver.visit(now);
-            if driver.is_socket_lent() {
-                driver.receive_datagrams();
-            }
-            driver.catch_up();
+            driver.fetch(now);
             *fetched = clock::now();
         }
         loop {
             let ready = self.report(entries);
-            if ready > 0 || timeout == Some(Duration::ZERO) {
+            if ready == 0 {
+                now = clock::now();
+            }
+            if ready > 0 || now >= deadline {
+                if receives {
+                    driver.leave(now);
+                }
                 return Ok(ready);
             }
-            now = clock::now();
-            if now >= deadline {
-                return Ok(0);
-            }
             if receives {
-                driver.visit(now);
+                driver.claim_socket(now);
             }
             let sleeper = sleeper.get_or_insert_with(|| driver.sleepers().take());
             sleeper.sleep(driver, receives, entries, (now, deadline))?;

@@ -15,7 +15,7 @@ const PROBE: Duration = Duration::from_micros(100);
 const LOAN: Duration = Duration::from_micros(200);
 const MAX_CREDIT: Duration = Duration::from_micros(1600);
 /// Bounds a measurement that an interrupt has spoiled.
-const MAX_SLEEP_COST: Duration = Duration::from_micros(25);
+const MAX_SLEEP_COST: Duration = Duration::from_micros(30);
 /// This many waits in a row, each ending this soon after the last, make a fast exchange.
 const STREAK: u32 = 16;
 const FAST: Duration = Duration::from_micros(200);
@@ -93,7 +93,9 @@ impl SpinAccount {
         (STREAK / 2..STREAK).contains(&(self.streak % 1024))
     }
 
-    pub fn slept(&mut self, cost: Duration) {
+    /// Takes the CPU time of this thread. The waker pays too, typically over half as much.
+    pub fn slept(&mut self, own_cost: Duration) {
+        let cost = own_cost * 3 / 2;
         self.sleep_cost = (self.sleep_cost * 3 + cost.min(MAX_SLEEP_COST)) / 4;
     }
 }
@@ -118,7 +120,7 @@ mod tests {
             if length > allowed {
                 cost += SLEEP;
                 if account.wants_sleep_cost() {
-                    account.slept(SLEEP);
+                    account.slept(SLEEP * 2 / 3);
                 }
             }
             now = now + length;

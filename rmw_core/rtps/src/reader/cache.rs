@@ -98,6 +98,13 @@ impl Cache {
         }
     }
 
+    /// Whether held samples should come in now. Near the byte bound they wait, to come in a batch.
+    #[inline]
+    pub fn wants_more(&self) -> bool {
+        self.qos.history != History::KeepAll
+            || self.bytes < limits::READER_QUEUE_BYTES - (256 << 10)
+    }
+
     /// Whether a sample of this instance can be added before the application takes some.
     #[inline]
     pub fn has_room(&self, key: KeyHash) -> bool {
@@ -258,6 +265,7 @@ impl Cache {
 
     #[inline]
     pub fn take(&mut self) -> Option<Sample> {
+        self.entries.upcoming().into_iter().for_each(|entry| entry.sample.payload.prefetch());
         let (number, entry) = self.entries.first()?;
         let instance = self.instance(entry.sample.info.instance);
         let (state, was_seen) = (instance.state, std::mem::replace(&mut instance.was_seen, true));

@@ -136,7 +136,7 @@ impl Reader {
         }
         let result = act(&mut state.inbox.cache);
         state.inbox.update_flag();
-        if !state.inbox.holding.is_empty() {
+        if !state.inbox.holding.is_empty() && state.inbox.cache.wants_more() {
             let mut turn = self.context.turn();
             self.release_held(&mut state, &mut turn);
             drop(state);

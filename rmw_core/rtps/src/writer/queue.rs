@@ -86,6 +86,7 @@ impl Queue {
 
     #[inline]
     pub fn pop(&mut self) -> Option<Change> {
+        self.changes.upcoming().into_iter().for_each(|change| change.payload.prefetch());
         self.remove(self.changes.first()?.0)
     }
 
