@@ -53,8 +53,10 @@ def pair(
     return solo(run, roles[0], **options)
 
 
-def udp_floor(run: Run) -> Figures:
-    return pair(run, ("udp-ping", "udp-pong"), far=True, address=run.lab.far_address)
+def udp_floor(
+    run: Run, roles: tuple[str, str] = ("udp-ping", "udp-pong"), **options: Any
+) -> Figures:
+    return pair(run, roles, far=True, address=run.lab.far_address, **options)
 
 
 def ddsperf(run: Run) -> Figures:

@@ -77,6 +77,8 @@ DEFAULT = [
     _floor("futex", "Floor: futex round trip", partial(solo, role="futex")),
     _floor("futex-1khz", "Floor: futex round trip at 1 kHz", partial(solo, role="futex", hz=1000)),
     _floor("udp", "Floor: two hosts, UDP round trip", scenarios.udp_floor),
+    _floor("udp-2m", "Floor: two hosts, only send 2 MB within the MTU",
+           partial(scenarios.udp_floor, roles=("udp-burst", "udp-sink"), size=2 * MB, hz=30)),
     _floor("memcpy", "Floor: copy 4 MB", partial(solo, role="memcpy", size=4 * MB, **_BRIEF)),
     _plotted("rtt-64", "64 B round trip", _latency(2, cpu=1), 64),
     _trip("rtt-1khz", "64 B round trip at 1 kHz", _latency(2, cpu=2), hz=1000),

@@ -83,6 +83,8 @@ impl EntityId {
 
 /// Names an entity on the whole network.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+// Whole words, so that copies of the structs that hold one stay aligned.
+#[repr(align(8))]
 pub struct Guid {
     pub prefix: GuidPrefix,
     pub entity: EntityId,
@@ -139,6 +141,7 @@ impl fmt::Display for Guid {
 
 /// Names an instance of a keyed topic. A keyless topic has the one instance `KeyHash::default()`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(align(8))]
 pub struct KeyHash(pub [u8; 16]);
 
 /// Counts a writer's samples from 1.

@@ -1,5 +1,6 @@
 #include <arpa/inet.h>
 #include <linux/futex.h>
+#include <netinet/udp.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -84,6 +85,29 @@ void udp_ping(const Options& options) {
             "the datagram did not come back");
     return now() - start;
   });
+}
+
+void udp_burst(const Options& options) {
+  constexpr int kDatagram = 1472;
+  const std::vector<uint8_t> batch(44 * kDatagram);
+  const int descriptor = open_socket(options, connect);
+  require(setsockopt(descriptor, IPPROTO_UDP, UDP_SEGMENT, &kDatagram, sizeof kDatagram) == 0,
+          "the kernel cannot segment UDP");
+  measure(options, [&](uint64_t) {
+    const Nanos start = now();
+    for (size_t left = options.number("size"); left > 0;) {
+      const ssize_t sent = send(descriptor, batch.data(), std::min(left, batch.size()), 0);
+      require(sent > 0, "cannot send");
+      left -= sent;
+    }
+    return now() - start;
+  });
+}
+
+void udp_sink(const Options& options) {
+  open_socket(options, bind);
+  report("ready");
+  await_stop();
 }
 
 void udp_pong(const Options& options) {

@@ -9,10 +9,8 @@
 int main(int argc, char** argv) try {
   using namespace bench;
   using Roles = std::map<std::string, void (*)(const Options&)>;
-  const Roles floors = {{"futex", futex_floor},
-                        {"memcpy", memcpy_floor},
-                        {"udp-ping", udp_ping},
-                        {"udp-pong", udp_pong}};
+  const Roles floors = {{"futex", futex_floor}, {"memcpy", memcpy_floor}, {"udp-burst", udp_burst},
+                        {"udp-sink", udp_sink}, {"udp-ping", udp_ping},   {"udp-pong", udp_pong}};
   const Roles on_rmw = {{"ping", ping},
                         {"pong", pong},
                         {"client", client},

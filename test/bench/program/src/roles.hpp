@@ -43,6 +43,8 @@ void entities(const Options& options);
 void futex_floor(const Options& options);
 void memcpy_floor(const Options& options);
 void udp_ping(const Options& options);
+void udp_burst(const Options& options);
+void udp_sink(const Options& options);
 void udp_pong(const Options& options);
 
 }  // namespace bench
