@@ -12,6 +12,7 @@ use std::sync::Arc;
 const MAX_LEN: usize = 65536;
 const MAX_DEPTH: usize = 64;
 const MAX_REGEX_BYTES: usize = 1 << 18;
+const MAX_REGEXES: usize = 16;
 
 type Parsed<T> = Result<T, Mistake>;
 
@@ -23,7 +24,8 @@ pub(super) fn parse(
     let Some(room) = MAX_LEN.checked_sub(expression.len()) else {
         return mistake(MAX_LEN, format!("the expression is longer than {MAX_LEN} bytes"));
     };
-    let mut parser = Parser { ty, parameters, tokens: tokens(expression)?, next: 0, room };
+    let tokens = tokens(expression)?;
+    let mut parser = Parser { ty, parameters, tokens, next: 0, room, regexes: 0 };
     if parser.accept(&Token::End) {
         return Ok(Condition::All(Vec::new()));
     }
@@ -39,6 +41,7 @@ struct Parser<'a> {
     next: usize,
     /// What parameters may still add to the length.
     room: usize,
+    regexes: usize,
 }
 
 impl<'a> Parser<'a> {
@@ -144,6 +147,10 @@ impl<'a> Parser<'a> {
     }
 
     fn regex_for(&mut self, text: Operand, at: usize) -> Parsed<Condition> {
+        self.regexes += 1;
+        if self.regexes > MAX_REGEXES {
+            return mistake(at, format!("more than {MAX_REGEXES} uses of MATCH"));
+        }
         let pattern_at = self.at();
         let Operand::Literal(Literal::Text(pattern)) = self.pattern_for(&text, at)? else {
             return mistake(pattern_at, "MATCH takes a literal or a parameter");

@@ -130,3 +130,11 @@ fn random_expressions_compile_or_point_into_themselves() {
     }
     assert!(compiled > 0);
 }
+
+#[test]
+fn a_short_expression_cannot_ask_for_many_large_regular_expressions() {
+    let compile =
+        |count| Filter::compile(&ty(), &vec!["name MATCH %0"; count].join(" OR "), &["'a{3000}'"]);
+    assert!(compile(16).is_ok());
+    assert_eq!(compile(2000).unwrap_err().reason, "more than 16 uses of MATCH");
+}
