@@ -28,5 +28,13 @@ pub const READER_QUEUE_BYTES: usize = 64 * MIB;
 pub const REORDER_BYTES: usize = 64 * MIB;
 /// Incomplete and out-of-order samples in a participant.
 pub const REASSEMBLY_BYTES: usize = 1536 * MIB;
+/// Up to here in that memory, a sample's claimed length is believed as far as `CLAIMED_BYTES`.
+/// Beyond either, a sample gets memory only in proportion to the bytes that have come.
+pub const CREDULOUS_BYTES: usize = 64 * MIB;
+pub const CLAIMED_BYTES: usize = 16 * MIB;
+/// Repairs and gaps that wait for one destination. A reader asks again for those past this.
+pub const REPAIRS: usize = 16_384;
+/// The parameters of one announcement that are kept without being understood.
+pub const OTHER_PARAMETERS: usize = 256;
 /// What each queued sample counts towards a byte bound, beside its payload.
 pub const SAMPLE_OVERHEAD: usize = 256;

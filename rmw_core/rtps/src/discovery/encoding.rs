@@ -56,7 +56,9 @@ fn read_other(parameters: &mut Vec<Parameter>, id: u16, value: Cursor) -> Option
         return Some(());
     }
     let little_endian = value.little_endian;
-    parameters.push(Parameter { id, little_endian, value: value.rest.to_vec() });
+    if parameters.len() < limits::OTHER_PARAMETERS {
+        parameters.push(Parameter { id, little_endian, value: value.rest.to_vec() });
+    }
     (id & pid::MUST_UNDERSTAND == 0).then_some(())
 }
 

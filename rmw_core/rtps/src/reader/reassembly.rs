@@ -1,13 +1,11 @@
 //! Putting a sample together from its fragments.
 
 use crate::change::Change;
+use crate::limits::{CLAIMED_BYTES, CREDULOUS_BYTES};
 use crate::wire::Fragment;
 use petrel_buffer::{HeapPool, PayloadMut};
 use smallvec::SmallVec;
 use std::ops::Range;
-
-/// What a sample's claimed length may reserve before its bytes back the claim.
-const UNPROVEN_BYTES: usize = 16 << 20;
 
 pub(super) struct Reassembly {
     /// All but the payload, from the fragments that carried it.
@@ -21,22 +19,26 @@ pub(super) struct Reassembly {
 }
 
 impl Reassembly {
-    /// The memory that a sample's first fragment reserves.
-    pub fn first_capacity(fragment: Fragment) -> usize {
-        fragment.sample_len.min(UNPROVEN_BYTES)
+    /// The memory that `len` bytes of a sample reserve, beside the `reserved` of all others. `None`
+    /// if they are too few to begin with.
+    pub fn first_capacity(fragment: Fragment, len: usize, reserved: usize) -> Option<usize> {
+        let claimed = fragment.sample_len.min(CLAIMED_BYTES);
+        let capacity = if reserved + claimed <= CREDULOUS_BYTES { claimed } else { 8 * len };
+        // Whole fragments must be able to fill half of it, or it would never grow.
+        (capacity >= fragment.sample_len.min(2 * fragment.size)).then_some(capacity.min(claimed))
     }
 
-    pub fn new(change: Change, fragment: Fragment, heap: &HeapPool) -> Option<Self> {
+    pub fn new(change: Change, fragment: Fragment, buffer: PayloadMut) -> Self {
         let mut reassembly = Self {
             change,
-            buffer: heap.take(Self::first_capacity(fragment))?,
+            buffer,
             sample_len: fragment.sample_len,
             fragment_size: fragment.size,
             present: SmallVec::new(),
             received: 0,
         };
         reassembly.fit_bitmap();
-        Some(reassembly)
+        reassembly
     }
 
     fn fit_bitmap(&mut self) {

@@ -137,7 +137,7 @@ impl Sequencer {
             Some(Slot::Partial(part)) if part.fits(fragment) => {
                 drop(describe(Some(&mut part.change)))
             }
-            _ => self.begin(sequence, fragment, describe(None)),
+            _ => self.begin(sequence, fragment, bytes.len(), describe(None)),
         }
         let Some(Slot::Partial(part)) = self.pending.get_mut(&sequence) else { return };
         if !part.fits(fragment) {
@@ -157,7 +157,13 @@ impl Sequencer {
         }
     }
 
-    fn begin(&mut self, sequence: SequenceNumber, fragment: Fragment, change: Option<Change>) {
+    fn begin(
+        &mut self,
+        sequence: SequenceNumber,
+        fragment: Fragment,
+        len: usize,
+        change: Option<Change>,
+    ) {
         if fragment.sample_len > limits::SAMPLE_BYTES {
             self.context.note_limit("sample size");
             // Asking for it again would never end.
@@ -170,18 +176,23 @@ impl Sequencer {
         {
             self.pending.keys().next().copied().and_then(|oldest| self.remove(oldest));
         }
-        if self.reserve(sequence, Reassembly::first_capacity(fragment)) {
-            let heap = &self.context.heap;
-            if let Some(part) = change.and_then(|change| Reassembly::new(change, fragment, heap)) {
-                self.insert(sequence, Slot::Partial(part));
-            }
+        let reserved = self.context.reassembly_bytes.load(Ordering::Relaxed);
+        let buffer = Reassembly::first_capacity(fragment, len, reserved)
+            .filter(|capacity| self.reserve(sequence, *capacity))
+            .and_then(|capacity| self.context.heap.take(capacity));
+        if let Some((change, buffer)) = change.zip(buffer) {
+            self.insert(sequence, Slot::Partial(Reassembly::new(change, fragment, buffer)));
         }
     }
 
     /// Answers whether the gap is news.
     pub fn add_gap(&mut self, gap: Range<SequenceNumber>) -> bool {
         let mut start = gap.start.max(self.next);
-        while start < gap.end {
+        // Only so far past what has come already. Whatever is still missing is asked for again.
+        for _ in 0..NumberSet::SPAN {
+            if start >= gap.end {
+                break;
+            }
             let has_room = self.reserve(start, limits::SAMPLE_OVERHEAD);
             match self.pending.get(&start) {
                 Some(Slot::Ready(_)) => start += 1,

@@ -482,7 +482,8 @@ impl DatagramLane {
         let reader = &self.readers[index];
         // Cyclone's readers share one stream, so any of them may ask for what another needs.
         let is_meant = sequence >= reader.start || self.peer.vendor == VendorId::CYCLONE;
-        if is_meant && sequence >= self.next {
+        let is_swamped = self.repairs.len() + self.gaps.len() >= limits::REPAIRS;
+        if is_meant && sequence >= self.next || is_swamped {
             return;
         }
         let current = self.current.as_ref().filter(|current| current.change.sequence == sequence);
