@@ -2,7 +2,7 @@
 
 use petrel_rtps::{Moment, Timestamp};
 use rustix::time::{clock_gettime, ClockId, Timespec};
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 const NANOS: u64 = 1_000_000_000;
 
@@ -12,10 +12,11 @@ pub fn now() -> Moment {
     Moment(time.tv_sec as u64 * NANOS + time.tv_nsec as u64)
 }
 
+/// Through the C library, so that it agrees with the application's where that clock is faked.
 #[inline]
 pub fn wall_time() -> Timestamp {
-    let time = clock_gettime(ClockId::Realtime);
-    Timestamp(time.tv_sec.saturating_mul(NANOS as i64).saturating_add(time.tv_nsec as _))
+    let time = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+    Timestamp(time.as_nanos().try_into().unwrap_or(i64::MAX))
 }
 
 /// The CPU time that the calling thread has used. Unlike the other clocks, a system call.
