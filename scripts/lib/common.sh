@@ -67,3 +67,6 @@ pinned_venv() {
 require_network_tools() {
   require ip:iproute2 nft:nftables ethtool:ethtool unshare:util-linux mount:mount
 }
+
+# Installs what delays a link, in test/faults/links.py.
+require_delay_tools() { require vde_switch:vde-switch wirefilter:vde-wirefilter; }

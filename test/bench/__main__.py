@@ -28,6 +28,7 @@ def _parser() -> argparse.ArgumentParser:
     choice = parser.add_mutually_exclusive_group().add_argument
     choice("--only", type=_names, nargs="+", metavar="NAME", help="workloads, or patterns: 'net-*'")
     choice("--wide", action="store_true", help="other types, sizes and features")
+    choice("--faults", action="store_true", help="loss, a slow link, and times to recover")
     choice("--smoke", action="store_true", help="check briefly that each role works on Petrel")
     add("--rmw", type=_names, nargs="+", help="petrel, fastdds, cyclone, or a package's name")
     add("--rounds", type=int, help="runs on each rmw (default: 3)")
@@ -76,6 +77,8 @@ def _choose_workloads(arguments: argparse.Namespace) -> list[Workload]:
             if arguments.smoke
             else workloads.WIDE
             if arguments.wide
+            else workloads.FAULTS
+            if arguments.faults
             else workloads.DEFAULT
         )
     names = []
@@ -152,8 +155,10 @@ def main() -> int:
             parser.error(f"cannot write {path}")
     if arguments.list:
         for workload in workloads.ALL.values():
-            wide = "" if workload in workloads.DEFAULT else " (wide)"
-            print(f"{workload.name:18}{workload.title}{wide}")
+            group = " (faults)" if workload in workloads.FAULTS else " (wide)"
+            print(
+                f"{workload.name:18}{workload.title}{group * (workload not in workloads.DEFAULT)}"
+            )
         return 0
     isolate()
     results = Results(_choose_workloads(arguments), _choose_rmws(arguments))

@@ -7,6 +7,7 @@ from typing import Any
 
 from harness import CYCLONE, FAST_DDS
 
+from . import fault_scenarios as faults
 from . import scenarios
 from .process import Run
 from .scenarios import RCLPY, Figures, crowd, entities, first_call, frames, pair, solo, stream
@@ -202,9 +203,39 @@ WIDE = [
 ]
 # fmt: on
 
-ALL = {workload.name: workload for workload in [*DEFAULT, *WIDE]}
+
+def _fault(
+    name: str, title: str, scenario: Callable[..., Figures], *rows: Row, **options: Any
+) -> Workload:
+    staged = partial(faults.staged, scenario=scenario, **options)
+    return Workload(name, title, staged, rows, heavy=True)
+
+
+def _flows(seconds: float) -> Row:
+    return Row("data flows", at_most=seconds * SECOND)
+
+
+# fmt: off
+FAULTS = [
+    *(_fault(f"loss-{percent}", f"1 MB at 10 Hz with {percent}% frame loss, age", faults.loss,
+             Row("p99", at_most=most * SECOND), Row("lost", "samples", at_most=0), percent=percent)
+      for percent, most in [(1, 0.02), (5, 0.07)]),
+    _fault("slow-link", "6 MB at 30 Hz and a 50 Hz pose over 20 Mbit/s", faults.slow_link,
+           Row("rate not used", "%", at_most=25), Row("oldest frame", at_most=4 * SECOND),
+           Row("oldest pose", at_most=0.2 * SECOND)),
+    _fault("late-link", "The link comes up late", faults.late_link, _flows(2), link_is_up=False),
+    _fault("new-address", "The address changes", faults.new_address, _flows(2)),
+    _fault("new-interface", "The interface is made again", faults.new_interface, _flows(2)),
+    _fault("partition", "A partition of 5 s ends", faults.partition, _flows(3)),
+    _fault("kill", "A local node is killed", faults.kill,
+           Row("gone from the graph", at_most=0.5 * SECOND)),
+    _fault("interrupt", "Ctrl-C with the link down", faults.interrupt, Row("exit", at_most=SECOND)),
+]
+# fmt: on
+
+ALL = {workload.name: workload for workload in [*DEFAULT, *WIDE, *FAULTS]}
 
 # Each role of the program runs in one of these.
 _SMOKE_NAMES = """futex udp memcpy rtt-64 service fan-out stream codec rclpy-64 loan-64 filter
-    net-1m start crowd-20 c-joints late-join serialized callbacks entities"""
+    net-1m start crowd-20 c-joints late-join serialized callbacks entities kill"""
 SMOKE = [ALL[name] for name in _SMOKE_NAMES.split()]

@@ -124,10 +124,9 @@ class Network(AbstractContextManager["Network"]):
 
     def set_loss(self, percent: float) -> None:
         """Drops this share of IP frames at random, in every direction."""
+        some = f"numgen random mod 1000000 < {round(percent * 10_000)}" if percent < 100 else ""
         self._nft(
-            "flush chain bridge faults loss\n"
-            "add rule bridge faults loss ether type ip"
-            f" numgen random mod 1000000 < {round(percent * 10_000)} drop"
+            f"flush chain bridge faults loss\nadd rule bridge faults loss ether type ip {some} drop"
         )
 
     def partition(self, first: Host, second: Host, *, one_way: bool = False) -> None:

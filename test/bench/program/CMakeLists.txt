@@ -21,17 +21,23 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   DEPENDENCIES geometry_msgs sensor_msgs std_msgs)
 rosidl_get_typesupport_target(own_messages ${PROJECT_NAME} rosidl_typesupport_cpp)
 
-# No rmw implementation is linked: the program loads the one under test.
+# No rmw implementation is linked: a program loads the one under test.
+add_library(session STATIC src/process.cpp src/session.cpp)
+target_compile_options(session PRIVATE -Wall -Wextra -Werror)
+target_include_directories(session PUBLIC src)
+target_link_libraries(session PUBLIC rmw::rmw Threads::Threads ${CMAKE_DL_LIBS})
+
 add_executable(workload
   src/codec.cpp src/crowd.cpp src/entities.cpp src/executor.cpp src/floor.cpp src/frames.cpp
-  src/latched.cpp src/loan.cpp src/main.cpp src/process.cpp src/round_trip.cpp src/samples.cpp
-  src/samples_c.cpp src/service.cpp src/session.cpp src/stream.cpp)
+  src/latched.cpp src/loan.cpp src/main.cpp src/round_trip.cpp src/samples.cpp src/samples_c.cpp
+  src/service.cpp src/stream.cpp)
 target_compile_options(workload PRIVATE -Wall -Wextra -Werror)
 target_link_options(workload PRIVATE -Wl,--as-needed)
 target_link_libraries(workload PRIVATE
-  ${own_messages} rmw::rmw Threads::Threads ${CMAKE_DL_LIBS}
+  ${own_messages} session
   sensor_msgs::sensor_msgs__rosidl_generator_c
   sensor_msgs::sensor_msgs__rosidl_typesupport_c)
 
 install(TARGETS workload DESTINATION lib/${PROJECT_NAME})
+add_subdirectory(../../faults/worker worker)
 ament_package()

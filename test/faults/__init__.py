@@ -1,0 +1,1 @@
+"""Tests of what Petrel survives, and the soak command."""

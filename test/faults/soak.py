@@ -1,0 +1,202 @@
+"""Runs mixed traffic through random faults, and checks every sample. Exits with 1 on a failure."""
+
+import argparse
+import random
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from harness import Network, eventually, isolate
+
+from .churn import start_victim
+from .driver import KB, MB, Activity, Footprint, Stream, Worker
+
+_REPORT_SECONDS = 60
+# Pools and queues grow with a backlog, and shrink once they have been idle for a while.
+_SETTLING_SECONDS = 90
+_ALLOWED_GROWTH = 16 * MB
+
+
+class Soak:
+    """Two workers on a robot and one on a laptop, which run from start to end."""
+
+    def __init__(self, network: Network, chance: random.Random, load: int) -> None:
+        self._network, self._chance = network, chance
+        self._hosts = robot, laptop = network.add_host("robot"), network.add_host("laptop")
+        self.workers = Worker(robot, "driver"), Worker(robot, "planner"), Worker(laptop, "viewer")
+        driver, planner, viewer = self.workers
+        self._lossless = [
+            Stream("odometry", driver, planner, viewer, hz=20 * load, keep_all=True),
+            Stream("scan", driver, planner, viewer, size=100 * KB, hz=2 * load, keep_all=True),
+            Stream("goal", viewer, driver, planner, size=3 * KB, hz=5 * load, keep_all=True),
+            Stream("map", planner, viewer, size=10 * KB, hz=load, latched=True, depth=100 * load),
+            Stream("lent", driver, planner, loan=True, hz=1, depth=20),
+        ]
+        lossy = [
+            Stream("steady", driver, planner, viewer, size=20 * KB, hz=5 * load),
+            Stream("image", driver, viewer, size=300 * KB, hz=load, depth=1, best_effort=True),
+        ]
+        self._streams = self._lossless + lossy
+        self._server = planner.start("serve", "echo")
+        self._callers = [w.start("call", "echo", size=2 * KB, hz=load) for w in (driver, viewer)]
+        self._readers = [
+            *(subscription for stream in self._streams for subscription in stream.subscriptions),
+            *(worker.start("subscribe", "noise") for worker in self.workers),
+            planner.start("subscribe", "lent_noise", loan=True),
+            self._server,
+            *self._callers,
+        ]
+        self.faults: list[Callable[[], None]] = [
+            self.loss,
+            self.partition,
+            self.link_down,
+            self.new_address,
+            self.new_interface,
+            self.clock_step,
+            self.stopped_process,
+            self.killed_process,
+            self.entity_churn,
+        ]
+
+    def check(self) -> int:
+        """Waits for fresh data everywhere, and returns the number of samples so far."""
+        moment = time.monotonic_ns()
+        for stream in self._streams:
+            for subscription in stream.subscriptions:
+                subscription.reaches("newest", moment)
+        for reader in self._readers:
+            reader.assert_sound()
+        return sum(reader["received"] for reader in self._readers)
+
+    def finish(self) -> None:
+        """Ends the traffic, and checks that all has arrived."""
+        for stream in self._streams:
+            stream.publisher.end()
+        for stream in self._lossless:
+            stream.assert_nothing_lost()
+        for caller in self._callers:
+            caller.assert_got(caller.end())
+        self._server.assert_got(sum(caller["sent"] for caller in self._callers))
+
+    def _pause(self) -> None:
+        """For less than a lease, after which a peer counts as gone and may miss samples."""
+        time.sleep(self._chance.expovariate(1) % 5)
+
+    def loss(self) -> None:
+        self._network.set_loss(self._chance.choice([1, 5, 20]))
+        self._pause()
+        self._network.set_loss(0)
+
+    def partition(self) -> None:
+        first, second = self._chance.sample(self._hosts, 2)
+        self._network.partition(first, second, one_way=self._chance.random() < 0.5)
+        self._pause()
+        self._network.heal()
+
+    def link_down(self) -> None:
+        link = self._network.link(self._chance.choice(self._hosts))
+        link.down()
+        self._pause()
+        link.up()
+
+    def new_address(self) -> None:
+        link = self._network.link(self._chance.choice(self._hosts))
+        first = 10 if link.host is self._hosts[0] else 110
+        link.readdress(f"{self._network.subnet}.{first + self._chance.randrange(100)}")
+
+    def new_interface(self) -> None:
+        link = self._network.link(self._chance.choice(self._hosts))
+        link.delete()
+        self._pause()
+        link.create()
+
+    def clock_step(self) -> None:
+        host, seconds = self._chance.choice(self._hosts), self._chance.choice([-3600, 3600])
+        for worker in self.workers:
+            if worker.host is host:
+                worker.ask("step-clock", seconds=seconds)
+
+    def stopped_process(self) -> None:
+        worker = self._chance.choice(self.workers)
+        worker.freeze()
+        self._pause()
+        worker.thaw()
+
+    def killed_process(self) -> None:
+        victim = start_victim(self._chance.choice(self._hosts), self._chance)
+        time.sleep(self._chance.random() / 2)
+        if self._chance.random() < 0.5:
+            victim.freeze()
+            self._pause()
+        victim.kill()
+
+    def entity_churn(self) -> None:
+        worker = self._chance.choice(self.workers)
+        worker.start("churn", "cycles", topic="noise", count=20, hz=100)
+        Activity(worker, "cycles").reaches("cycles", 20)
+
+
+def _run(soak: Soak, chance: random.Random, seconds: float) -> None:
+    start = reported = time.monotonic()
+    soak.check()
+    before = [worker.footprint() for worker in soak.workers]
+    done: Counter[str] = Counter()
+    waiting: list[Callable[[], None]] = []
+    while time.monotonic() - start < seconds:
+        # Each kind has its turn before any has another.
+        waiting = waiting or chance.sample(soak.faults, len(soak.faults))
+        fault = waiting.pop()
+        done[fault.__name__] += 1
+        try:
+            fault()
+            samples = soak.check()
+        except AssertionError as error:
+            raise AssertionError(f"at fault {done.total()}, {fault.__name__}: {error}") from None
+        if time.monotonic() - reported >= _REPORT_SECONDS:
+            reported = time.monotonic()
+            memory = ", ".join(f"{w.footprint().memory / MB:.1f}" for w in soak.workers)
+            print(f"{reported - start:.0f} s: {samples} samples, {memory} MB", flush=True)
+    samples = soak.check()
+    soak.finish()
+    for worker, earlier in zip(soak.workers, before, strict=True):
+
+        def has_grown(worker: Worker = worker, earlier: Footprint = earlier) -> bool:
+            now = worker.footprint()
+            # A link that was quiet at first has a ring and a doorbell by now.
+            return (
+                now.memory > earlier.memory + _ALLOWED_GROWTH
+                or now.descriptors > earlier.descriptors + 4
+                or now.threads > earlier.threads + 1
+            )
+
+        eventually(has_grown, False, _SETTLING_SECONDS)
+        print(f"{worker}: from {earlier} to {worker.footprint()}")
+    for worker in soak.workers:
+        worker.close()
+    print(", ".join(f"{count} x {name.replace('_', ' ')}" for name, count in sorted(done.items())))
+    print(f"{samples} samples through {done.total()} faults: none damaged, repeated or lost")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/soak", description=__doc__, allow_abbrev=False)
+    parser.add_argument("--minutes", type=float, default=20, help="default: 20")
+    parser.add_argument("--load", type=int, default=1, help="multiplies the rates (default: 1)")
+    parser.add_argument("--seed", type=int, help="repeats the faults of an earlier run")
+    parser.add_argument("--no-build", action="store_true", help="use what was built last")
+    arguments = parser.parse_args()
+    if not arguments.minutes > 0 or not 1 <= arguments.load <= 100:
+        parser.error("--minutes must be above 0, and --load from 1 to 100")
+    isolate()
+    seed = random.randrange(1_000_000) if arguments.seed is None else arguments.seed
+    print(f"seed {seed}", flush=True)
+    chance = random.Random(seed)
+    try:
+        with Network() as network:
+            _run(Soak(network, chance, arguments.load), chance, arguments.minutes * 60)
+    except (AssertionError, LookupError) as error:
+        sys.exit(f"FAILED: {error}")
+
+
+if __name__ == "__main__":
+    main()
