@@ -68,7 +68,8 @@ def _plotted(name: str, title: str, rows: Sequence[Row], size: int, **options: A
 
 
 _SERVICE = ("client", "server")
-_LOAN = ("loan-writer", "loan-reader")
+# Paced, so that both sizes find the reader asleep and pay for one wake-up.
+_LOAN: dict[str, Any] = {"roles": ("loan-writer", "loan-reader"), "hz": 500}
 _AT_30_HZ: dict[str, Any] = {"hz": 30, "milliseconds": 1000}
 _BRIEF: dict[str, Any] = {"milliseconds": 200}
 _NET_64 = _trip("net-64", "Two hosts, 64 B round trip", _latency(1.7), far=True)
@@ -98,9 +99,10 @@ DEFAULT = [
              partial(solo, role="codec", type="twists", size=1000, **_BRIEF), _latency(10)),
     _trip("rclpy-64", "rclpy, 64 B round trip", _latency(1.3), script=RCLPY, size=64),
     _trip("rclpy-1m", "rclpy, 1 MB round trip", _latency(2), script=RCLPY, size=MB),
-    _trip("loan-64", "Borrow and publish 64 B", _latency(), roles=_LOAN, size=64, **_BRIEF),
-    _trip("loan-4m", "Borrow and publish 4 MB", [*_latency(), Row("p50", growth=("loan-64", 1.5))],
-          roles=_LOAN, size=4 * MB, **_BRIEF),
+    _trip("loan-64", "Borrow and publish 64 B at 500 Hz", _latency(), size=64, **_LOAN),
+    _trip("loan-4m", "Borrow and publish 4 MB at 500 Hz",
+          [*_latency(), Row("p50", growth=("loan-64", 1.5))],
+          size=4 * MB, **_LOAN),
     Workload("filter", "64 B keep-all stream, 1 in 100 passes a filter",
              partial(stream, type="plain", filter=True, **_BRIEF), _rate()),
     _NET_64,
