@@ -5,6 +5,7 @@ use crate::turn::Turn;
 use crate::{Environment, GuidPrefix, Moment};
 use parking_lot::Mutex;
 use petrel_buffer::HeapPool;
+use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::Arc;
 
@@ -33,7 +34,8 @@ pub(crate) struct Context {
     pub asserted: SharedMoment,
     pub connext_speaks_cyclone: bool,
     counters: Mutex<(Counters, Vec<&'static str>)>,
-    warnings: Mutex<Vec<String>>,
+    /// Those that wait, and the hashes of those that have been given.
+    warnings: Mutex<(Vec<String>, Set<u64>)>,
 }
 
 impl Context {
@@ -88,20 +90,24 @@ impl Context {
         }
     }
 
-    /// Has the driver's thread log a message. A logger may publish, or wait for a thread that does,
-    /// so it must not be called under any lock of ours.
+    /// Has the driver's thread log a message, unless it has before. A logger may publish, or wait
+    /// for a thread that does, so it must not be called under any lock of ours.
     #[cold]
     pub fn warn(&self, message: String) {
         const MAX_WAITING: usize = 256;
-        let mut warnings = self.warnings.lock();
-        if warnings.len() < MAX_WAITING {
-            warnings.push(message);
+        const REMEMBERED: usize = 4096;
+        let (waiting, seen) = &mut *self.warnings.lock();
+        if seen.len() == REMEMBERED {
+            seen.clear();
+        }
+        if waiting.len() < MAX_WAITING && seen.insert(seen.hasher().hash_one(&message)) {
+            waiting.push(message);
         }
         self.timers.hurry(&*self.environment);
     }
 
     pub fn log_warnings(&self) {
-        let warnings = std::mem::take(&mut *self.warnings.lock());
+        let warnings = std::mem::take(&mut self.warnings.lock().0);
         warnings.iter().for_each(|message| log::warn!("{message}"));
     }
 

@@ -90,8 +90,10 @@ pub struct Traffic {
     pub repairs: u64,
     /// Samples that never reached a reader.
     pub lost: u64,
-    /// Samples pushed out of a queue before they were sent or taken, or refused by a limit.
+    /// Samples given up at a limit, or because they could not be decoded.
     pub dropped: u64,
+    /// Samples that newer ones replaced in a keep-last history before they were sent or taken.
+    pub overwritten: u64,
 }
 
 /// How samples travel to a matched endpoint.

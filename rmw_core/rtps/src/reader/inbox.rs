@@ -21,6 +21,7 @@ pub(super) struct Inbox {
     pub role: Role,
     pub is_keyed: bool,
     pub is_reliable: bool,
+    pub keeps_last: bool,
     /// The writers that have samples waiting for room.
     pub holding: Vec<Guid>,
 }
@@ -126,7 +127,7 @@ impl Inbox {
             outcome => {
                 self.traffic.samples += 1;
                 self.traffic.bytes += len;
-                self.traffic.dropped += u64::from(outcome == Outcome::Displaced);
+                self.traffic.overwritten += u64::from(outcome == Outcome::Displaced);
                 turn.raise(&self.board.observer, Status::DataAvailable, 1);
             }
         }
@@ -134,15 +135,48 @@ impl Inbox {
     }
 
     fn reject(&mut self, source: &Source, turn: &mut Turn) {
+        if self.traffic.dropped == 0 {
+            self.warn(source, "dropped a sample", "the reader's history is full");
+        }
         self.traffic.dropped += 1;
         self.board.record(Status::SampleRejected, (1, 0), source.data.guid, turn);
     }
 
     #[inline]
-    pub fn note_lost(&mut self, count: i64, writer: Guid, turn: &mut Turn) {
+    pub fn note_lost(&mut self, count: i64, source: &Source, turn: &mut Turn) {
         if count > 0 {
-            self.traffic.lost = self.traffic.lost.saturating_add(count as u64);
-            self.board.record(Status::SampleLost, (count, 0), writer, turn);
+            self.count_lost(count as u64, source);
+            self.board.record(Status::SampleLost, (count, 0), source.data.guid, turn);
+        }
+    }
+
+    #[cold]
+    fn count_lost(&mut self, count: u64, source: &Source) {
+        let (offer, is_near) = (&source.data.qos, source.is_on_this_host());
+        // This reader would have let them go too, or they are old values of a lasting state.
+        let is_by_design = offer.history != History::KeepAll
+            && (is_near && self.keeps_last || self.is_reliable && offer.is_durable());
+        if is_by_design {
+            self.traffic.overwritten = self.traffic.overwritten.saturating_add(count);
+            return;
+        }
+        if self.traffic.lost == 0 {
+            let cause = match self.is_reliable || is_near {
+                true => "the writer's history had to let them go before they were delivered",
+                false => "the reader is best-effort, and the network or the writer dropped them",
+            };
+            self.warn(source, &format!("lost {count} sample(s)"), cause);
+        }
+        self.traffic.lost = self.traffic.lost.saturating_add(count);
+    }
+
+    #[cold]
+    fn warn(&self, source: &Source, what: &str, cause: &str) {
+        let EndpointData { guid, topic, .. } = &*source.data;
+        if !guid.entity.is_builtin() {
+            self.context.warn(format!(
+                "topic {topic:?}: {what} from writer {guid}: {cause}; any more are only counted"
+            ));
         }
     }
 

@@ -87,6 +87,7 @@ impl Reader {
                 role,
                 is_keyed,
                 is_reliable: data.qos.is_reliable(),
+                keeps_last: data.qos.history != History::KeepAll,
                 holding: Vec::new(),
             };
             let (sources, bookmarks) = (Map::default(), VecDeque::new());

@@ -153,7 +153,7 @@ impl Reader {
             return true;
         }
         source.next = change.sequence + 1;
-        inbox.note_lost(dropped.into(), writer, turn);
+        inbox.note_lost(dropped.into(), source, turn);
         let had_room = source.held.is_empty();
         inbox.accept(source, change, turn);
         if had_room && !source.held.is_empty() {
@@ -234,7 +234,7 @@ impl Reader {
         let skipped = std::mem::take(&mut stream.sequencer.skipped);
         let lost = std::mem::take(&mut stream.lost)
             + skipped * i64::from(stream.has_started && expects_all);
-        inbox.note_lost(lost, writer, turn);
+        inbox.note_lost(lost, source, turn);
         stream.has_started |= stream.is_in_step();
         if let (Place::At(peer), true) = (&source.place, inbox.is_reliable) {
             let is_data = matches!(submessage, ToReader::Data(_));

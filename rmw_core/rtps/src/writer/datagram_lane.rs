@@ -196,7 +196,7 @@ impl DatagramLane {
         let dropped = self.unsent.trim(Grace::UNSENT, max_bytes, now);
         self.dropped += dropped as i64;
         let abandoned = self.unacknowledged.trim(REPAIR_GRACE, max_bytes, now);
-        books.traffic.dropped += (dropped + abandoned) as u64;
+        terms.note_trimmed(dropped + abandoned, books);
     }
 
     pub fn ask_for_acknowledgment(&mut self) {

@@ -72,7 +72,7 @@ impl LocalLane {
         let max_bytes = terms.max_bytes(self.subscriber.is_reliable());
         let dropped = self.unsent.trim(Grace::UNSENT, max_bytes, turn.now);
         self.dropped = self.dropped.saturating_add(dropped as u32);
-        books.traffic.dropped += dropped as u64;
+        terms.note_trimmed(dropped, books);
         while let Some(change) = self.unsent.first().cloned() {
             if change.expires > turn.now && !self.send(&change, terms, turn) {
                 break;

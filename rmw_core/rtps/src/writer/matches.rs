@@ -245,7 +245,8 @@ impl Writer {
         if state.can_deliver(&reply) {
             self.publish(state, reply.change, reply.audience, turn);
         } else {
-            state.books.traffic.dropped += state.held.hold(reply);
+            let dropped = state.held.hold(reply);
+            self.terms.note_dropped(dropped, "too many replies wait for clients", &mut state.books);
         }
     }
 

@@ -404,7 +404,11 @@ impl Writer {
     pub(crate) fn tidy(&self, now: Moment) {
         let mut state = self.state.lock();
         let given_up = state.held.expire(now);
-        state.books.traffic.dropped += given_up;
+        self.terms.note_dropped(
+            given_up,
+            "the client has left, or never matched",
+            &mut state.books,
+        );
         state.books.history.drop_while(|old| old.expires <= now);
         state.local.iter_mut().for_each(|lane| lane.unsent.shrink());
         state.remote.iter_mut().for_each(DatagramLane::shrink);

@@ -42,6 +42,28 @@ impl Terms {
         }
     }
 
+    /// Counts the samples that a lane has trimmed. Only a keep-all lane has a bound in bytes.
+    #[inline]
+    pub fn note_trimmed(&self, count: usize, books: &mut Books) {
+        if self.depth == usize::MAX {
+            self.note_dropped(count as u64, "too much is waiting for a slow reader", books);
+        } else {
+            books.traffic.overwritten += count as u64;
+        }
+    }
+
+    #[inline]
+    pub fn note_dropped(&self, count: u64, cause: &str, books: &mut Books) {
+        if count > 0 && books.traffic.dropped == 0 {
+            let EndpointData { guid, topic, .. } = &*self.data;
+            self.context.warn(format!(
+                "topic {topic:?}: writer {guid} dropped {count} sample(s): {cause}; any more are \
+                 only counted"
+            ));
+        }
+        books.traffic.dropped += count;
+    }
+
     /// Endpoint announcements wait for the participant's next flush, so that bursts coalesce.
     #[inline]
     pub fn is_deferred(&self) -> bool {

@@ -10,7 +10,7 @@ fn a_reader_keeps_the_newest_and_counts_the_rest() {
         let (writer, reader) = world.connect(far, topic(keep_all()), topic(keep_last(3)));
         (0..10).for_each(|number| world.write(&writer, number, 64));
         world.run(ms(10));
-        assert_eq!((take_all(&reader), reader.traffic().dropped), (vec![7, 8, 9], 7));
+        assert_eq!((take_all(&reader), reader.traffic().overwritten), (vec![7, 8, 9], 7));
     }
 }
 
