@@ -30,6 +30,7 @@ mod guard;
 mod loans;
 mod participant;
 mod reader;
+pub mod report;
 mod runtime;
 mod service;
 mod settings;

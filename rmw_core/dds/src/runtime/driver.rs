@@ -3,6 +3,7 @@
 use super::environment::{Delivery, Transports};
 use super::handover::Handover;
 use super::{call_out, Drive, Hooks, RuntimeConfig, StartError};
+use crate::report::Reporter;
 use crate::wait::{Condition, SleeperPool};
 use parking_lot::Mutex;
 use petrel_buffer::HeapPool;
@@ -40,13 +41,15 @@ pub(crate) enum Source {
     Alarm,
     /// The end of an executor's lease on the socket for user data.
     Lease,
+    /// Another process asks for a report.
+    Report,
 }
 
 impl Source {
     #[inline]
     pub fn of(token: u64) -> Self {
         use Source::*;
-        [Bell, User, Doorbell, Background, Discovery, Links, Interfaces, Room, Alarm, Lease]
+        [Bell, User, Doorbell, Background, Discovery, Links, Interfaces, Room, Alarm, Lease, Report]
             [token as usize]
     }
 }
@@ -56,6 +59,7 @@ pub(crate) struct Driver {
     pub(super) transports: Arc<Transports>,
     pub(super) heap: Arc<HeapPool>,
     pub(super) poller: Arc<Poller>,
+    pub(crate) reporter: Reporter,
     /// Asks for a turn, in which the socket for user data is read too.
     bell: Bell,
     drive: Drive,
@@ -76,13 +80,15 @@ pub(crate) struct Driver {
 }
 
 impl Driver {
-    pub(super) fn new(config: RuntimeConfig) -> Result<Self, StartError> {
+    pub(super) fn new(mut config: RuntimeConfig) -> Result<Self, StartError> {
         let failed = StartError::during("set up the event loop");
         let (heap, poller) =
             (Arc::<HeapPool>::default(), Arc::new(Poller::new().map_err(&failed)?));
         let bell = Bell::new().map_err(&failed)?;
         system::reserve_descriptors(bell.as_fd());
         let transports = Arc::new(Transports::open(&config, &heap, &poller)?);
+        let (own, desk) = ((transports.prefix, transports.local.is_some()), Source::Report as u64);
+        let reporter = Reporter::new(&mut config, own, transports.clone(), (&poller, desk));
         let participant = ParticipantConfig {
             domain: config.domain,
             prefix: transports.prefix,
@@ -98,6 +104,7 @@ impl Driver {
             transports,
             heap,
             poller,
+            reporter,
             bell,
             drive: config.drive,
             generation: fork::generation(),
@@ -248,8 +255,8 @@ impl Driver {
         }
         self.catch_up();
         // Timers come last, so that nothing counts as late that has only not been read.
-        use Source::{Alarm, Discovery, Interfaces, Lease, Links, Room};
-        for source in [Lease, Links, Discovery, Interfaces, Room, Alarm] {
+        use Source::{Alarm, Discovery, Interfaces, Lease, Links, Report, Room};
+        for source in [Lease, Links, Discovery, Interfaces, Room, Alarm, Report] {
             if is_ready(source) {
                 self.serve(source);
             }
@@ -278,6 +285,7 @@ impl Driver {
                 self.protocol.handle_timers();
                 self.tidy();
             }
+            (Source::Report, ..) => self.reporter.serve(&self.protocol),
             (Source::Background, ..) => self.turn(Some(Duration::ZERO)),
             // Every wake-up ends in `catch_up`, which is all that a doorbell needs.
             _ => {}
@@ -313,6 +321,7 @@ impl Driver {
         while requests > 0 {
             let hooks = || self.hooks.as_ref().filter(|_| !self.is_stopping());
             let events = self.protocol.take_discovery_events();
+            self.reporter.note_discoveries(&events, &self.protocol);
             if let Some(hooks) = hooks().filter(|_| !events.is_empty()) {
                 call_out(|| hooks.on_discovery(events));
             }
@@ -395,6 +404,7 @@ impl Driver {
             return;
         }
         self.lifetime.close();
+        self.reporter.close();
         self.protocol.begin_shutdown();
         let deadline = clock::now() + LINGER;
         while !(self.protocol.is_drained() && self.transports.flush()) && clock::now() < deadline {

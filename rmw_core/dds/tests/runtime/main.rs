@@ -4,4 +4,5 @@ mod fixture;
 mod listeners;
 mod network;
 mod process;
+mod reports;
 mod waiting;

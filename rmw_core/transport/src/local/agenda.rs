@@ -20,9 +20,12 @@ pub enum Task {
     Resume,
     /// Free idle segments.
     Trim,
+    /// Log what has gone wrong.
+    Warn,
 }
 
-const TASKS: [Task; 5] = [Task::Scan, Task::Sweep, Task::Redial, Task::Resume, Task::Trim];
+const TASKS: [Task; 6] =
+    [Task::Scan, Task::Sweep, Task::Redial, Task::Resume, Task::Trim, Task::Warn];
 
 pub struct Agenda {
     alarm: Alarm,

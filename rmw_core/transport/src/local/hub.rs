@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 use petrel_buffer::{HeapPool, Payload, PayloadMut};
 use std::io;
 use std::sync::{Arc, Once};
+use std::time::Duration;
 
 pub struct Hub {
     pub poller: Poller,
@@ -21,6 +22,7 @@ pub struct Hub {
     pub heap: Arc<HeapPool>,
     counters: Mutex<Counters>,
     starvation_warning: Once,
+    warnings: Mutex<Vec<String>>,
     generation: u32,
 }
 
@@ -35,6 +37,7 @@ impl Hub {
             heap,
             counters: Mutex::default(),
             starvation_warning: Once::new(),
+            warnings: Mutex::default(),
             generation: fork::generation(),
         })
     }
@@ -73,13 +76,25 @@ impl Hub {
         *count == 1
     }
 
+    /// Leaves a message for [`Self::log_warnings`]. A logger may publish, so it must not be called
+    /// under a lock of the links or of the protocol.
+    fn warn(&self, message: String) {
+        self.warnings.lock().push(message);
+        self.agenda.schedule(Task::Warn, Duration::ZERO);
+    }
+
+    pub fn log_warnings(&self) {
+        let warnings = std::mem::take(&mut *self.warnings.lock());
+        warnings.iter().for_each(|message| log::warn!("{message}"));
+    }
+
     pub fn note_fault(&self, fault: Fault) {
         match fault {
             Fault::Malformed(what) if self.count(|counters| &mut counters.malformed) => {
-                log::warn!("dropped a link to a process on this host, which sent {what}");
+                self.warn(format!("dropped a link to a process on this host, which sent {what}"));
             }
             Fault::OutOfMemory if self.count(|counters| &mut counters.overflowed) => {
-                log::warn!("dropped a link to a process on this host: out of memory");
+                self.warn("dropped a link to a process on this host: out of memory".into());
             }
             _ => {}
         }
@@ -87,19 +102,19 @@ impl Hub {
 
     pub fn note_overflow(&self) {
         if self.count(|counters| &mut counters.overflowed) {
-            log::warn!("dropped a link to a process on this host, which has stopped reading");
+            self.warn("dropped a link to a process on this host, which has stopped reading".into());
         }
     }
 
     pub fn note_stranger(&self) {
         if self.count(|counters| &mut counters.refused) {
-            log::warn!("refused a local link to a process of another user");
+            self.warn("refused a local link to a process of another user".into());
         }
     }
 
     pub fn note_starvation(&self) {
         self.starvation_warning.call_once(|| {
-            log::warn!("local links wait for a free file descriptor; raise `ulimit -n`");
+            self.warn("local links wait for a free file descriptor; raise `ulimit -n`".into());
         });
     }
 }

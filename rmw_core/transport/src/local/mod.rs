@@ -8,6 +8,7 @@
 //! own, the list of all links, a link's outbound half, the pool.
 
 mod agenda;
+pub mod desk;
 mod hub;
 mod inbound;
 mod lane;
@@ -148,6 +149,11 @@ impl<P> Local<P> {
         if self.hub.is_inherited() {
             return;
         }
+        self.serve_mesh(sink);
+        self.hub.log_warnings();
+    }
+
+    fn serve_mesh(&self, sink: &mut impl Sink<Peer = P>) {
         let mut mesh = self.mesh.lock();
         let mut events = [Event::NONE; 64];
         let events = self.hub.poller.wait(&mut events, Some(Duration::ZERO)).unwrap_or_default();
@@ -167,6 +173,8 @@ impl<P> Local<P> {
                     Task::Redial => mesh.redial(),
                     Task::Resume => mesh.resume(sink),
                     Task::Trim => self.trim(),
+                    // Done once the mesh is unlocked.
+                    Task::Warn => {}
                 }
             }
         }

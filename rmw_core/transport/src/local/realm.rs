@@ -10,6 +10,18 @@ use std::io;
 const UNMAPPED_USER: u32 = 65534;
 const MAGIC: [u8; 3] = *b"PTL";
 
+/// This process's user, if a peer that has the same id is surely the same user.
+pub fn own_user() -> io::Result<u32> {
+    let user = rustix::process::geteuid().as_raw();
+    let maps_all_users = |map: String| map.split_whitespace().eq(["0", "0", "4294967295"]);
+    if user == UNMAPPED_USER
+        && !std::fs::read_to_string("/proc/self/uid_map").is_ok_and(maps_all_users)
+    {
+        return Err(io::Error::other("this user cannot be told from others in its namespace"));
+    }
+    Ok(user)
+}
+
 /// The participants that link with each other.
 #[derive(Clone, Copy, Debug)]
 pub struct Circle {
@@ -20,13 +32,7 @@ pub struct Circle {
 
 impl Circle {
     pub fn of_this_process(domain: u32) -> io::Result<Self> {
-        let user = rustix::process::geteuid().as_raw();
-        let maps_all_users = |map: String| map.split_whitespace().eq(["0", "0", "4294967295"]);
-        if user == UNMAPPED_USER
-            && !std::fs::read_to_string("/proc/self/uid_map").is_ok_and(maps_all_users)
-        {
-            return Err(io::Error::other("this user cannot be told from others in its namespace"));
-        }
+        let user = own_user()?;
         // A user id means the same only in one user namespace, and a moment in one time namespace.
         let namespace = |path: &str| rustix::fs::stat(path).map_or(0, |status| status.st_ino);
         let (users, time) = (namespace("/proc/self/ns/user"), namespace("/proc/self/ns/time"));
