@@ -266,6 +266,9 @@ typedef struct petrel_reader_config_t {
   // Drops the samples of the participant's own writers.
   bool ignore_local;
   struct petrel_filter_t filter;
+  // A durable reader gets a writer's history again when that writer returns after being lost.
+  // For an application that forgets what a lost writer said.
+  bool repeat_on_return;
 } petrel_reader_config_t;
 
 // Names a request, so that its reply finds the way back.

@@ -96,22 +96,39 @@ def test_each_peer_is_reached_by_one_path_among_several_interfaces(network, spaw
 
 
 @pytest.mark.parametrize("one_way", [False, True], ids=["both-ways", "one-way"])
-def test_data_resumes_after_a_partition_without_repeats(
-    network, spawn, robot, laptop, one_way, full
-):
-    ends = spawn(robot), spawn(laptop)
-    streams = both_ways(*ends)
-    latched = Stream("latched", *ends, hz=5, latched=True, depth=1000)
-    for stream in [*streams, latched]:
+def test_a_short_partition_loses_and_repeats_nothing(network, spawn, robot, laptop, one_way):
+    streams = both_ways(spawn(robot), spawn(laptop))
+    for stream in streams:
         stream.flows()
     network.partition(robot, laptop, one_way=one_way)
-    time.sleep(60 if full else 5)
+    time.sleep(5)
     network.heal()
-    for stream in [*streams, latched]:
+    for stream in streams:
         stream.flows()
-        stream.subscriptions[0].assert_sound()
-    # Past a lease the endpoints part, and only a latched topic makes up for the time between.
-    for stream in [latched] if full else [*streams, latched]:
         stream.assert_nothing_lost()
-    for end in ends:
-        eventually(end.nodes, 2)
+
+
+def test_data_and_the_graph_return_after_a_partition_outlasts_the_lease(
+    network, spawn, robot, laptop, full
+):
+    source, sinks = spawn(robot), [spawn(laptop), spawn(network.add_host("deaf"))]
+    latched = Stream("latched", source, *sinks, hz=5, latched=True, depth=1000)
+    streams = [latched, Stream("there", source, *sinks, hz=20)]
+    streams += [Stream(f"from_{sink.host.name}", sink, source, hz=20) for sink in sinks]
+    for stream in streams:
+        stream.flows()
+    network.partition(robot, laptop)
+    network.partition(robot, sinks[1].host, one_way=True)
+    end = time.monotonic() + 60 * full
+    for worker in [source, *sinks]:
+        eventually(worker.nodes, 2, timeout=60)
+    time.sleep(max(0, end - time.monotonic()))
+    network.heal()
+    for stream in streams:
+        stream.flows()
+        for subscription in stream.subscriptions:
+            subscription.assert_sound()
+    # The endpoints had parted, so only a latched topic makes up for the time between.
+    latched.assert_nothing_lost()
+    for worker in [source, *sinks]:
+        eventually(worker.nodes, 3)

@@ -27,6 +27,9 @@ pub struct petrel_reader_config_t {
     /// Drops the samples of the participant's own writers.
     pub ignore_local: bool,
     pub filter: petrel_filter_t,
+    /// A durable reader gets a writer's history again when that writer returns after being lost.
+    /// For an application that forgets what a lost writer said.
+    pub repeat_on_return: bool,
 }
 
 #[repr(C)]
@@ -70,6 +73,7 @@ impl petrel_reader_config_t {
                 qos: self.qos.read()?,
                 veto: veto(self.required_user_data)?,
                 ignore_local: self.ignore_local,
+                repeat_on_return: self.repeat_on_return,
                 filter: self.filter.read()?,
             })
         }

@@ -123,6 +123,8 @@ void Context::open_discovery_info(const char* enclave) {
   petrel_reader_config_t reading{};
   reading.qos = incoming.core_qos();
   reading.ignore_local = true;
+  // The graph drops a lost participant's nodes, which that participant does not know.
+  reading.repeat_on_return = true;
   info_reader_ =
       create<petrel_reader_t>(petrel_reader_new, subscriber(), incoming.handle(), &reading);
 

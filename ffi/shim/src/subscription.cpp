@@ -27,7 +27,8 @@ Owned<petrel_reader_t> create_reader(const Context& context, const Topic& topic,
   const petrel_reader_config_t config{topic.core_qos(),
                                       {},
                                       options.ignore_local_publications,
-                                      core_filter(options.content_filter_options)};
+                                      core_filter(options.content_filter_options),
+                                      false};
   return create<petrel_reader_t>(petrel_reader_new, context.subscriber(), topic.handle(), &config);
 }
 

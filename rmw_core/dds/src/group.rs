@@ -60,11 +60,11 @@ impl Subscriber {
     pub(crate) fn prepare(
         &self,
         topic: &Topic,
-        ReaderConfig { qos, veto, ignore_local, filter }: ReaderConfig,
+        ReaderConfig { qos, veto, ignore_local, repeat_on_return, filter }: ReaderConfig,
     ) -> (EndpointConfig, Arc<Condition>) {
         let condition = Condition::for_reader(&self.participant.runtime);
         condition.set_volatile(!qos.is_durable());
         let common = topic.endpoint_config(&self.group, qos);
-        (EndpointConfig { veto, ignore_local, filter, ..common }, condition)
+        (EndpointConfig { veto, ignore_local, repeat_on_return, filter, ..common }, condition)
     }
 }

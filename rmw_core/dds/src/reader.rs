@@ -18,6 +18,8 @@ pub struct ReaderConfig {
     pub veto: Option<Veto>,
     /// Drops the samples of the participant's own writers.
     pub ignore_local: bool,
+    /// A durable reader gets a writer's history again when that writer returns after being lost.
+    pub repeat_on_return: bool,
     /// Needs a topic with a plan.
     pub filter: Option<ContentFilter>,
 }

@@ -47,6 +47,8 @@ pub struct EndpointConfig {
     pub filter: Option<ContentFilter>,
     /// A reader drops the samples of its own participant's writers.
     pub ignore_local: bool,
+    /// A durable reader gets a writer's history again when that writer returns after being lost.
+    pub repeat_on_return: bool,
     /// Remote endpoints for which this returns true are passed over in silence.
     pub veto: Option<Veto>,
     /// Announced beside the standard parameters.

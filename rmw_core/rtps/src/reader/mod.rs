@@ -31,6 +31,7 @@ pub struct Reader {
     pub(crate) sample_type: Option<Arc<dyn SampleType>>,
     pub(crate) veto: Option<Veto>,
     ignores_local: bool,
+    repeats_on_return: bool,
     /// For a client, the observer that is told when a server may have come or gone.
     availability: Option<Arc<dyn Observer>>,
     state: Mutex<State>,
@@ -97,6 +98,7 @@ impl Reader {
                 sample_type: config.sample_type.clone(),
                 veto: config.veto.clone(),
                 ignores_local: config.ignore_local,
+                repeats_on_return: config.repeat_on_return,
                 availability,
                 state: Mutex::new(State { data, sources, inbox, bookmarks, acknack_count: 0 }),
             }

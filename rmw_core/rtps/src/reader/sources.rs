@@ -83,7 +83,7 @@ impl Reader {
         let State { sources, inbox, bookmarks, .. } = &mut *self.state.lock();
         let Some(mut source) = sources.remove(&writer) else { return };
         let next = source.stream.as_ref().map_or(source.next, |stream| stream.sequencer.next);
-        if may_return && next > 1 && !writer.entity.is_builtin() {
+        if may_return && next > 1 && !writer.entity.is_builtin() && !self.repeats_on_return {
             bookmarks.truncate(MAX_BOOKMARKS - 1);
             bookmarks.push_front((writer, next));
         } else if let Some(stream) = &mut source.stream {

@@ -105,6 +105,25 @@ fn data_resumes_after_a_partition_without_repeats() {
 }
 
 #[test]
+fn a_reader_may_ask_for_the_history_again_when_a_lost_writer_returns() {
+    for back in [Weather::DOWN, Weather::lossy(0.0)] {
+        let mut world = World::two(0, Weather::lossy(0.0));
+        let config = topic(durable(keep_last(1)));
+        let (writer, once) = world.connect(1, config.clone(), config.clone());
+        let again = world.reader(1, EndpointConfig { repeat_on_return: true, ..config });
+        world.write(&writer, 7, 64);
+        world.run(ms(100));
+        assert_eq!([&once, &again].map(|reader| take_all(reader)), [[7], [7]]);
+        world.set_weather(0, 1, Weather::DOWN);
+        world.set_weather(1, 0, back);
+        world.run(ms(60_000));
+        world.network.lock().local_weather.clear();
+        world.run(ms(3000));
+        assert_eq!((take_all(&once), take_all(&again)), (vec![], vec![7]));
+    }
+}
+
+#[test]
 fn a_peer_that_never_lost_us_learns_what_was_deleted_meanwhile() {
     let mut world = World::two(0, Weather::lossy(0.0));
     let (writer, reader) = world.connect(1, topic(keep_all()), topic(keep_all()));
