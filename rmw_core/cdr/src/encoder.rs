@@ -61,7 +61,7 @@ impl<'a> Encoder<'a> {
 
     /// The next `len` bytes, if they fit.
     #[inline(always)]
-    fn claim(&mut self, len: usize) -> Option<&mut [u8]> {
+    pub(crate) fn claim(&mut self, len: usize) -> Option<&mut [u8]> {
         let start = self.position;
         self.position += len;
         self.buffer.get_mut(start..self.position)

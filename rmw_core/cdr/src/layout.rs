@@ -6,13 +6,31 @@ use std::sync::Arc;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Layout {
+    /// Also an enum, which is an `i32`.
     Primitive,
     /// A string of bytes, or a wide string of 16-bit units.
     Text(Container),
     /// Elements side by side, in place.
     Array(Box<Layout>),
     Sequence(Container, Box<Layout>),
+    /// Also a union: its discriminator, then its cases. Those without containers may overlap.
     Struct(Arc<StructLayout>),
+    /// An optional member, with the offset in its struct of a bool that tells if it is present.
+    Optional {
+        presence: usize,
+        value: Box<Layout>,
+    },
+}
+
+impl Layout {
+    pub(crate) fn has_containers(&self) -> bool {
+        match self {
+            Self::Primitive => false,
+            Self::Text(_) | Self::Sequence(..) => true,
+            Self::Array(inner) | Self::Optional { value: inner, .. } => inner.has_containers(),
+            Self::Struct(inner) => inner.members.iter().any(|each| each.layout.has_containers()),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -59,6 +59,8 @@ pub(super) struct Contents {
     /// Whether it has a mutable type or an optional member.
     pub has_parameters: bool,
     pub has_appendable: bool,
+    /// Whether it has an enum or a union.
+    has_choices: bool,
 }
 
 impl Contents {
@@ -91,6 +93,7 @@ impl Contents {
             all.members += 1 + inner.members;
             all.has_parameters |= inner.has_parameters || member.is_optional;
             all.has_appendable |= inner.has_appendable;
+            all.has_choices |= inner.has_choices || matches!(ty, Type::Enum(_) | Type::Union(_));
             let faults = [
                 (!names.insert(&member.name), &member.name[..], "names two members"),
                 (!ids.insert(member.id), &member.name, "has the id of another member"),
@@ -191,6 +194,11 @@ impl StructType {
     pub(super) fn max_extent(&self) -> Option<Extent> {
         let extents = self.members.iter().map(|member| member.ty.max_extent());
         Extent::sum(extents).filter(|_| !self.contents.has_parameters)
+    }
+
+    /// Whether it is made of final structs, primitives, strings and collections alone.
+    pub(crate) fn is_simple(&self) -> bool {
+        self.preferred_version() == Version::Xcdr1 && !self.contents.has_choices
     }
 
     pub(crate) fn is_fixed(&self) -> bool {

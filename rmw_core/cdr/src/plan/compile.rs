@@ -4,15 +4,12 @@ use super::run::{Field, Run};
 use super::slot::{Content, Slot};
 use super::{Elements, Op};
 use crate::error::join_path;
-use crate::{Container, Layout, Primitive, StructLayout, StructType, Type, TypeError};
+use crate::{Container, Layout, Member, Primitive, StructLayout, StructType, Type, TypeError};
 
 /// No sample can be larger, and sums of a few such sizes cannot overflow.
-const MAX_NATIVE_SIZE: usize = i32::MAX as usize;
+pub(super) const MAX_NATIVE_SIZE: usize = i32::MAX as usize;
 
 pub(super) fn program(ty: &StructType, layout: &StructLayout) -> Result<Box<[Op]>, TypeError> {
-    if layout.size > MAX_NATIVE_SIZE {
-        return Err(TypeError::new(ty.name(), "is larger than 2 GiB"));
-    }
     let mut builder = Builder::default();
     builder.add_struct(ty, layout, 0, "")?;
     Ok(builder.finish())
@@ -34,18 +31,20 @@ pub(super) fn plain_end(program: &[Op], base: usize, position: usize) -> Option<
     })
 }
 
-fn mismatch(path: &str) -> TypeError {
+pub(super) fn mismatch(path: &str) -> TypeError {
     TypeError::new(path, "has a layout that does not fit its type")
 }
 
-fn native_size(ty: &Type, layout: &Layout, path: &str) -> Result<usize, TypeError> {
+pub(super) fn native_size(ty: &Type, layout: &Layout, path: &str) -> Result<usize, TypeError> {
     let size = match (ty, layout) {
         (Type::Primitive(primitive), Layout::Primitive) => primitive.size(),
         (Type::Array { element, len }, Layout::Array(layout)) => {
             native_size(element, layout, path)?.saturating_mul(*len as usize)
         }
         (_, Layout::Text(container) | Layout::Sequence(container, _)) => container.size,
+        (Type::Enum(_), Layout::Primitive) => 4,
         (_, Layout::Struct(layout)) => layout.size,
+        (_, Layout::Optional { value, .. }) => native_size(ty, value, path)?,
         _ => 0,
     };
     match size {
@@ -53,6 +52,41 @@ fn native_size(ty: &Type, layout: &Layout, path: &str) -> Result<usize, TypeErro
         1..=MAX_NATIVE_SIZE => Ok(size),
         _ => Err(TypeError::new(path, "is larger than 2 GiB")),
     }
+}
+
+/// Checks that the members lie apart in their struct. Those from index `first_case` on are the
+/// cases of a union, which may share memory if they have no containers.
+pub(super) fn check_places(
+    members: &[Member],
+    layout: &StructLayout,
+    first_case: usize,
+    path: &str,
+) -> Result<(), TypeError> {
+    if members.len() != layout.members.len() {
+        return Err(mismatch(path));
+    }
+    let mut occupied = Vec::with_capacity(members.len());
+    for (index, (member, place)) in members.iter().zip(&layout.members).enumerate() {
+        let size = native_size(&member.ty, &place.layout, &join_path(path, &member.name))?;
+        let may_share = index >= first_case && !place.layout.has_containers();
+        occupied.push((place.offset, size, may_share, &member.name));
+        if let Layout::Optional { presence, .. } = place.layout {
+            occupied.push((presence, 1, false, &member.name));
+        }
+    }
+    occupied.sort_unstable();
+    let (mut used, mut reserved) = (0, 0);
+    for (start, size, may_share, name) in occupied {
+        let end = start.saturating_add(size);
+        if end > layout.size {
+            return Err(TypeError::new(&join_path(path, name), "reaches outside its struct"));
+        }
+        if start < if may_share { reserved } else { used } {
+            return Err(TypeError::new(&join_path(path, name), "overlaps another member"));
+        }
+        (used, reserved) = (used.max(end), if may_share { reserved } else { end });
+    }
+    Ok(())
 }
 
 #[derive(Default)]
@@ -81,22 +115,7 @@ impl Builder {
         base: usize,
         path: &str,
     ) -> Result<(), TypeError> {
-        if ty.members().len() != layout.members.len() {
-            return Err(mismatch(ty.name()));
-        }
-        let mut occupied = Vec::with_capacity(layout.members.len());
-        for (member, place) in ty.members().iter().zip(&layout.members) {
-            let path = join_path(path, &member.name);
-            let end = place.offset.saturating_add(native_size(&member.ty, &place.layout, &path)?);
-            if end > layout.size {
-                return Err(TypeError::new(&path, "reaches outside its struct"));
-            }
-            occupied.push((place.offset, end, &member.name));
-        }
-        occupied.sort_unstable();
-        if let Some(pair) = occupied.windows(2).find(|pair| pair[0].1 > pair[1].0) {
-            return Err(TypeError::new(&join_path(path, pair[1].2), "overlaps another member"));
-        }
+        check_places(ty.members(), layout, usize::MAX, path)?;
         ty.members().iter().zip(&layout.members).try_for_each(|(member, place)| {
             self.add(&member.ty, &place.layout, base + place.offset, join_path(path, &member.name))
         })

@@ -7,15 +7,9 @@ use super::slot::Slot;
 use super::{Elements, Op};
 use crate::cursor::Cursor;
 use crate::Error;
-use petrel_buffer::View;
 
-pub(super) unsafe fn read(program: &[Op], sample: View, base: *mut u8) -> Result<(), Error> {
-    let mut cursor = Cursor::open(sample, crate::Extensibility::Final)?;
-    if cursor.format().is_xcdr2() {
-        return Err(
-            crate::Fault::Encapsulation(cursor.format().id(crate::Extensibility::Final)).into()
-        );
-    }
+/// The cursor must be for XCDR1.
+pub(super) unsafe fn read(program: &[Op], mut cursor: Cursor, base: *mut u8) -> Result<(), Error> {
     // SAFETY: the same contract.
     unsafe { read_inline(program, &mut cursor, base) }
 }
@@ -67,8 +61,12 @@ unsafe fn read_op(op: &Op, cursor: &mut Cursor, base: *mut u8) -> Result<(), Err
 }
 
 #[inline(never)]
-unsafe fn read_wide(slot: &Slot, cursor: &mut Cursor, base: *mut u8) -> Result<(), Error> {
-    let len = cursor.length(slot.bound, 4)?;
+pub(super) unsafe fn read_wide(
+    slot: &Slot,
+    cursor: &mut Cursor,
+    base: *mut u8,
+) -> Result<(), Error> {
+    let len = cursor.wide_length(slot.bound)?;
     // SAFETY: the same contract.
     let target = unsafe { slot.resize(base, len, true) }?.cast::<u16>();
     for index in 0..len {

@@ -1,4 +1,5 @@
-//! Type plans: flat programs that move messages between memory and CDR.
+//! Type plans, which move messages between memory and CDR. The types of ROS in XCDR1 get a flat
+//! program, which is fastest. Every other type and format is served by a tree.
 
 mod compile;
 mod copy;
@@ -6,16 +7,18 @@ mod decode;
 mod encode;
 mod run;
 mod slot;
+mod tree;
 
 pub(crate) use copy::copy;
 
+use crate::{Cursor, Encoder, Extensibility, Format, Layout, Type, Version};
 use crate::{Error, Fault, KeyEncoding, KeyHasher, StructLayout, StructType, TypeError};
-use crate::{Extensibility, Format};
 use petrel_buffer::{View, HEADER_LEN};
 use run::Run;
 use slot::Slot;
 use std::ffi::c_void;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use tree::Node;
 
 /// One step of a program. Nested structs are flattened, so offsets count from the start of the
 /// message, or of the element that the program is for.
@@ -67,11 +70,13 @@ impl Op {
 /// containers and to describe an error.
 #[derive(Debug)]
 pub struct Plan {
-    program: Box<[Op]>,
+    program: Option<Box<[Op]>>,
+    /// With a program, it is compiled only if a sample comes in another format.
+    tree: OnceLock<Box<Node>>,
     fixed_size: Option<usize>,
     max_size: Option<usize>,
     is_plain: bool,
-    key: Option<KeyHasher>,
+    key: Option<Arc<KeyHasher>>,
     ty: Arc<StructType>,
     layout: Arc<StructLayout>,
 }
@@ -82,21 +87,48 @@ impl Plan {
         layout: Arc<StructLayout>,
         key_encoding: KeyEncoding,
     ) -> Result<Self, TypeError> {
-        if ty.preferred_version() != crate::Version::Xcdr1 {
-            return Err(TypeError::new(ty.name(), "is not final"));
+        if layout.size > compile::MAX_NATIVE_SIZE {
+            return Err(TypeError::new(ty.name(), "is larger than 2 GiB"));
         }
-        let program = compile::program(&ty, &layout)?;
-        let max_size = ty.max_serialized_size();
-        let is_fixed = ty.is_fixed();
+        let (program, tree) = match ty.is_simple() {
+            true => (Some(compile::program(&ty, &layout)?), OnceLock::new()),
+            false => (None, Self::compile_tree(&ty, &layout)?.into()),
+        };
+        let max_size = ty.max_serialized_size().filter(|_| program.is_some());
+        let fixed_program = program.as_ref().filter(|_| ty.is_fixed());
         Ok(Self {
-            is_plain: is_fixed && compile::plain_end(&program, 0, 0).is_some(),
+            is_plain: fixed_program.is_some_and(|ops| compile::plain_end(ops, 0, 0).is_some()),
+            fixed_size: max_size.filter(|_| ty.is_fixed()),
+            key: KeyHasher::new(&ty, key_encoding).map(Arc::new),
             program,
-            fixed_size: max_size.filter(|_| is_fixed),
+            tree,
             max_size,
-            key: KeyHasher::new(&ty, key_encoding),
             ty,
             layout,
         })
+    }
+
+    fn compile_tree(
+        ty: &Arc<StructType>,
+        layout: &Arc<StructLayout>,
+    ) -> Result<Box<Node>, TypeError> {
+        Node::compile(&Type::Struct(ty.clone()), &Layout::Struct(layout.clone()), "").map(Box::new)
+    }
+
+    fn tree(&self) -> &Node {
+        self.tree.get_or_init(|| {
+            Self::compile_tree(&self.ty, &self.layout).expect("the program has checked the layout")
+        })
+    }
+
+    /// The format that [`Plan::serialize`] writes.
+    #[inline]
+    pub fn format(&self) -> Format {
+        Format { version: self.ty.preferred_version(), ..Format::XCDR1 }
+    }
+
+    pub fn keys(&self) -> Option<&Arc<KeyHasher>> {
+        self.key.as_ref()
     }
 
     pub fn ty(&self) -> &Arc<StructType> {
@@ -120,7 +152,7 @@ impl Plan {
         self.is_plain
     }
 
-    /// The encapsulation header that `serialize` writes.
+    /// The encapsulation header of a plain message.
     pub const HEADER: [u8; HEADER_LEN] = [0, Format::XCDR1.id(Extensibility::Final) as u8, 0, 0];
 
     /// The bytes of every sample, header included, if the type has no string or sequence.
@@ -129,7 +161,7 @@ impl Plan {
         self.fixed_size
     }
 
-    /// The most bytes of a sample, header included, if the type is bounded.
+    /// The most bytes of a sample, header included, if the type is bounded and one that ROS could have.
     #[inline]
     pub fn max_serialized_size(&self) -> Option<usize> {
         self.max_size
@@ -152,9 +184,12 @@ impl Plan {
     /// and the layout's functions must keep their contracts.
     #[inline]
     pub unsafe fn serialized_size(&self, message: *const c_void) -> usize {
-        self.fixed_size.unwrap_or_else(|| {
-            // SAFETY: the caller vouches for the message.
-            unsafe { encode::measure(&self.program, message.cast(), 0) }.saturating_add(HEADER_LEN)
+        // SAFETY: the caller vouches for the message.
+        self.fixed_size.unwrap_or_else(|| unsafe {
+            match &self.program {
+                Some(ops) => encode::measure(ops, message.cast(), 0).saturating_add(HEADER_LEN),
+                None => self.serialize_as(self.format(), message, &mut []).unwrap_or(HEADER_LEN),
+            }
         })
     }
 
@@ -164,7 +199,12 @@ impl Plan {
     /// As for [`Plan::serialized_size`].
     pub unsafe fn validate(&self, message: *const c_void) -> Result<(), Error> {
         // SAFETY: the caller vouches for the message.
-        unsafe { encode::validate(&self.program, message.cast()) }
+        unsafe {
+            match &self.program {
+                Some(program) => encode::validate(program, message.cast()),
+                None => self.serialize_as(self.format(), message, &mut []).map(drop),
+            }
+        }
     }
 
     /// Writes header and body to the start of `buffer`, and returns their length. Padding is zeroed.
@@ -177,13 +217,35 @@ impl Plan {
         message: *const c_void,
         buffer: &mut [u8],
     ) -> Result<usize, Error> {
+        let Some(program) = &self.program else {
+            // SAFETY: the caller vouches for the message.
+            let len = unsafe { self.serialize_as(self.format(), message, buffer) }?;
+            return if len <= buffer.len() { Ok(len) } else { Err(Fault::BufferTooSmall.into()) };
+        };
         if buffer.len() < HEADER_LEN {
             return Err(Fault::BufferTooSmall.into());
         }
         let (header, body) = buffer.split_at_mut(HEADER_LEN);
         header.copy_from_slice(&Self::HEADER);
         // SAFETY: the caller vouches for the message.
-        Ok(HEADER_LEN + unsafe { encode::write(&self.program, message.cast(), body) }?)
+        Ok(HEADER_LEN + unsafe { encode::write(program, message.cast(), body) }?)
+    }
+
+    /// Writes a sample in any format, and returns its length. If `buffer` is shorter than that it
+    /// holds nothing of use, so an empty one measures.
+    ///
+    /// # Safety
+    /// As for [`Plan::serialized_size`].
+    #[inline(never)]
+    pub unsafe fn serialize_as(
+        &self,
+        format: Format,
+        message: *const c_void,
+        buffer: &mut [u8],
+    ) -> Result<usize, Error> {
+        // SAFETY: the caller vouches for the message.
+        let body = |encoder: &mut Encoder| unsafe { self.tree().write(message.cast(), encoder) };
+        Encoder::sample(buffer, format, self.ty.extensibility(), body)
     }
 
     /// Replaces every field of `message`. Bytes after the last field are ignored. After an error
@@ -195,6 +257,21 @@ impl Plan {
     #[inline]
     pub unsafe fn deserialize(&self, sample: View, message: *mut c_void) -> Result<(), Error> {
         // SAFETY: the caller vouches for the message.
-        unsafe { decode::read(&self.program, sample, message.cast()) }
+        unsafe {
+            if let Some(program) = &self.program {
+                let cursor = Cursor::open(sample, Extensibility::Final)?;
+                if cursor.format().version == Version::Xcdr1 {
+                    return decode::read(program, cursor, message.cast());
+                }
+            }
+            self.read_tree(sample, message)
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn read_tree(&self, sample: View, message: *mut c_void) -> Result<(), Error> {
+        let mut cursor = Cursor::open(sample, self.ty.extensibility())?;
+        // SAFETY: as for `deserialize`.
+        unsafe { self.tree().read(message.cast(), &mut cursor) }
     }
 }
