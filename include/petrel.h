@@ -27,6 +27,8 @@ typedef struct petrel_subscriber_t petrel_subscriber_t;
 typedef struct petrel_topic_t petrel_topic_t;
 typedef struct petrel_writer_t petrel_writer_t;
 typedef struct petrel_reader_t petrel_reader_t;
+// A choice among the samples that one reader holds.
+typedef struct petrel_query_t petrel_query_t;
 // What writers and readers have in common: a GUID, QoS and statuses.
 typedef struct petrel_endpoint_t petrel_endpoint_t;
 // A writer of requests and a reader of replies.
@@ -94,13 +96,25 @@ typedef enum petrel_result_t {
   PETREL_STORE_IN_USE = 31,
 } petrel_result_t;
 
+// Reads one built-in topic, which has the participant's own entities too. It keeps only the last
+// state of each, so one that comes and goes between two takes is not seen.
+typedef struct petrel_builtin_reader_t petrel_builtin_reader_t;
+
 // A type in one memory layout. Immutable, so any number of threads can use it.
 typedef struct petrel_type_t petrel_type_t;
+
+typedef uint32_t petrel_builtin_topic_t;
 
 // Names an entity on the whole network. The first 12 bytes name its participant.
 typedef struct petrel_guid_t {
   uint8_t bytes[16];
 } petrel_guid_t;
+
+// Borrowed bytes. `data` may be null when `len` is 0.
+typedef struct petrel_bytes_t {
+  const uint8_t *data;
+  size_t len;
+} petrel_bytes_t;
 
 typedef uint32_t petrel_reliability_t;
 
@@ -114,11 +128,9 @@ typedef uint32_t petrel_ownership_t;
 
 typedef uint32_t petrel_destination_order_t;
 
-// Borrowed bytes. `data` may be null when `len` is 0.
-typedef struct petrel_bytes_t {
-  const uint8_t *data;
-  size_t len;
-} petrel_bytes_t;
+// Data representations, as bits. A writer uses the lowest; a reader accepts any. Given none, a
+// writer uses what suits its type, and a reader accepts both.
+typedef uint32_t petrel_representations_t;
 
 // The policies of a writer or reader. Start from `petrel_qos_default`.
 typedef struct petrel_qos_t {
@@ -142,8 +154,77 @@ typedef struct petrel_qos_t {
   petrel_ownership_t ownership;
   int32_t ownership_strength;
   petrel_destination_order_t destination_order;
+  petrel_representations_t representations;
   struct petrel_bytes_t user_data;
 } petrel_qos_t;
+
+// Borrowed strings. `items` may be null when `len` is 0.
+typedef struct petrel_strings_t {
+  const char *const *items;
+  size_t len;
+} petrel_strings_t;
+
+// All zero is valid: the default partition.
+typedef struct petrel_group_config_t {
+  // Names, or patterns with `*`, `?` and `[]`.
+  struct petrel_strings_t partitions;
+  struct petrel_bytes_t group_data;
+} petrel_group_config_t;
+
+// A content filter in the DDS SQL subset. A null or empty expression is no filter.
+typedef struct petrel_filter_t {
+  const char *expression;
+  // The values of `%0`, `%1` and so on.
+  struct petrel_strings_t parameters;
+} petrel_filter_t;
+
+// What an endpoint announces about its part in a service (DDS-RPC). All zero announces nothing.
+typedef struct petrel_rpc_t {
+  const char *service_instance_name;
+  // The endpoint for the other direction.
+  struct petrel_guid_t related_entity;
+  struct petrel_strings_t topic_aliases;
+} petrel_rpc_t;
+
+// A participant, topic, writer or reader. What does not apply to it is empty, and never null.
+typedef struct petrel_builtin_sample_t {
+  // False if it has gone. The rest is then as it was last taken.
+  bool is_alive;
+  struct petrel_guid_t guid;
+  // Of a participant, or else of the topic.
+  const char *name;
+  const char *type_name;
+  struct petrel_bytes_t topic_data;
+  // An endpoint's policies, or a participant's `user_data` and `lease_duration`.
+  struct petrel_qos_t qos;
+  struct petrel_group_config_t group;
+  struct petrel_filter_t filter;
+  struct petrel_rpc_t rpc;
+} petrel_builtin_sample_t;
+
+typedef void (*petrel_builtin_visitor_t)(void *context, const struct petrel_builtin_sample_t *sample);
+
+// Another participant, and how it is doing.
+typedef struct petrel_peer_t {
+  struct petrel_guid_t guid;
+  uint8_t vendor[2];
+  uint8_t protocol_version[2];
+  // The time since its last sign of life. A local peer is silent while it has nothing to say,
+  // since the kernel reports its death.
+  uint64_t silence;
+  // Whether it is reached without the network.
+  bool is_local;
+  // False if it announces itself but does not answer.
+  bool is_responsive;
+  bool has_liveliness;
+  bool has_type_lookup;
+  bool has_security;
+  bool has_topic_discovery;
+} petrel_peer_t;
+
+typedef void (*petrel_peer_visitor_t)(void *context, const struct petrel_peer_t *peer);
+
+typedef void (*petrel_guid_visitor_t)(void *context, const struct petrel_guid_t *guid);
 
 // Something that can become true of an endpoint. Each is one bit, so that they combine as masks.
 typedef uint32_t petrel_status_t;
@@ -167,19 +248,6 @@ typedef struct petrel_counts_t {
 
 // Told that a status was raised `count` times, which is at least 1.
 typedef void (*petrel_listener_t)(void *context, size_t count);
-
-// Borrowed strings. `items` may be null when `len` is 0.
-typedef struct petrel_strings_t {
-  const char *const *items;
-  size_t len;
-} petrel_strings_t;
-
-// All zero is valid: the default partition.
-typedef struct petrel_group_config_t {
-  // Names, or patterns with `*`, `?` and `[]`.
-  struct petrel_strings_t partitions;
-  struct petrel_bytes_t group_data;
-} petrel_group_config_t;
 
 typedef struct petrel_topic_config_t {
   const char *name;
@@ -239,6 +307,9 @@ typedef struct petrel_participant_config_t {
   // May be null. The file that keeps the samples of `PETREL_PERSISTENT` writers. It is created
   // if it is missing, and held until shutdown.
   const char *store;
+  // Starts no thread. Call `petrel_participant_turn` whenever the participant's descriptor is
+  // readable; what would have run on its thread runs in that call, or in a wait.
+  bool is_driven_externally;
 } petrel_participant_config_t;
 
 // An address at which a participant receives samples.
@@ -252,24 +323,23 @@ typedef struct petrel_locator_t {
 
 typedef void (*petrel_locator_visitor_t)(void *context, const struct petrel_locator_t *locator);
 
-// A content filter in the DDS SQL subset. A null or empty expression is no filter.
-typedef struct petrel_filter_t {
-  const char *expression;
-  // The values of `%0`, `%1` and so on.
-  struct petrel_strings_t parameters;
-} petrel_filter_t;
+// The states of a sample and its instance, as bits. A sample has one from each of three groups.
+typedef uint32_t petrel_states_t;
 
-typedef struct petrel_reader_config_t {
-  struct petrel_qos_t qos;
-  // Unless this is empty, remote writers match only if their user data contains it.
-  struct petrel_bytes_t required_user_data;
-  // Drops the samples of the participant's own writers.
-  bool ignore_local;
+// Names an instance: the hash of its key.
+typedef struct petrel_instance_t {
+  uint8_t bytes[16];
+} petrel_instance_t;
+
+// A choice among the samples that a reader holds. All zero chooses all.
+typedef struct petrel_query_config_t {
+  // A group of which no state is given does not matter.
+  petrel_states_t states;
+  // May be null.
+  const struct petrel_instance_t *instance;
+  // A sample without data is judged by its key, with defaults for the other members.
   struct petrel_filter_t filter;
-  // A durable reader gets a writer's history again when that writer returns after being lost.
-  // For an application that forgets what a lost writer said.
-  bool repeat_on_return;
-} petrel_reader_config_t;
+} petrel_query_config_t;
 
 // Names a request, so that its reply finds the way back.
 typedef struct petrel_request_id_t {
@@ -277,6 +347,9 @@ typedef struct petrel_request_id_t {
   struct petrel_guid_t client;
   int64_t sequence;
 } petrel_request_id_t;
+
+// What a sample does to its instance, as bits.
+typedef uint32_t petrel_change_t;
 
 typedef struct petrel_sample_info_t {
   struct petrel_guid_t writer;
@@ -288,17 +361,41 @@ typedef struct petrel_sample_info_t {
   int64_t reception_timestamp;
   // On a server's reader, the request's name. On a client's, the request that is answered.
   struct petrel_request_id_t request;
+  struct petrel_instance_t instance;
+  // Only with `PETREL_WRITE` does the sample have data.
+  petrel_change_t change;
+  petrel_states_t states;
+  // False only if a writer disposes, by its hash alone, an instance with no value here.
+  bool has_key;
 } petrel_sample_info_t;
+
+typedef struct petrel_reader_config_t {
+  struct petrel_qos_t qos;
+  // Unless this is empty, remote writers match only if their user data contains it.
+  struct petrel_bytes_t required_user_data;
+  // Drops the samples of the participant's own writers.
+  bool ignore_local;
+  struct petrel_filter_t filter;
+  // A durable reader gets a writer's history again when that writer returns after being lost.
+  // For an application that forgets what a lost writer said.
+  bool repeat_on_return;
+  struct petrel_rpc_t rpc;
+} petrel_reader_config_t;
 
 // Receives a serialized sample. The bytes may be another process's: copy them before parsing.
 typedef void (*petrel_sample_visitor_t)(void *context, const uint8_t *data, size_t len);
 
 typedef void (*petrel_filter_visitor_t)(void *context, const struct petrel_filter_t *filter);
 
+typedef uint32_t petrel_byte_order_t;
+
 typedef struct petrel_writer_config_t {
   struct petrel_qos_t qos;
   // Unless this is empty, remote readers match only if their user data contains it.
   struct petrel_bytes_t required_user_data;
+  // Of the samples that it serializes.
+  petrel_byte_order_t byte_order;
+  struct petrel_rpc_t rpc;
 } petrel_writer_config_t;
 
 // A client writes requests and reads replies, and a server does the reverse. Both factories must
@@ -340,7 +437,36 @@ typedef struct petrel_container_t {
   bool (*assign)(const void *context, void *container, const uint8_t *source, size_t len);
 } petrel_container_t;
 
-// One member of a struct. Start from zeros: what does not apply stays zero.
+typedef struct petrel_literal_t {
+  const char *name;
+  int32_t value;
+} petrel_literal_t;
+
+// How a type may differ between a writer and a reader.
+typedef uint32_t petrel_extensibility_t;
+
+// An enum. Its first literal is its default.
+typedef struct petrel_enum_description_t {
+  const char *name;
+  const struct petrel_literal_t *literals;
+  size_t literal_count;
+  // Zero is 32.
+  uint16_t bit_bound;
+  petrel_extensibility_t extensibility;
+} petrel_enum_description_t;
+
+// A union: in memory, a struct of its discriminator and its cases. Only cases without strings and
+// sequences may overlap.
+typedef struct petrel_union_description_t {
+  const char *name;
+  size_t size;
+  // The discriminator, then the cases.
+  const struct petrel_member_t *members;
+  size_t member_count;
+  petrel_extensibility_t extensibility;
+} petrel_union_description_t;
+
+// One member of a struct, or a case of a union. Start from zeros: what does not apply stays zero.
 typedef struct petrel_member_t {
   const char *name;
   size_t offset;
@@ -358,12 +484,28 @@ typedef struct petrel_member_t {
   const struct petrel_container_t *sequence;
   // Zero is unbounded.
   size_t sequence_bound;
+  // For `PETREL_KIND_ENUM`.
+  const struct petrel_enum_description_t *enumeration;
+  // For `PETREL_KIND_UNION`.
+  const struct petrel_union_description_t *choice;
+  // Without an id, it has one more than the member before it.
+  bool has_id;
+  uint32_t id;
+  bool must_understand;
+  bool is_optional;
+  // The offset of a `bool` that tells whether an optional member is present.
+  size_t presence_offset;
+  // The labels of a case.
+  const int64_t *labels;
+  size_t label_count;
+  // Whether the case also has every label that no other has.
+  bool is_default;
 } petrel_member_t;
 
 // How key members are serialized for their hash.
 typedef uint32_t petrel_key_encoding_t;
 
-// A final struct, with its members in the order of their declaration.
+// A struct, with its members in the order of their declaration.
 typedef struct petrel_type_description_t {
   // The type name that DDS announces.
   const char *name;
@@ -372,11 +514,13 @@ typedef struct petrel_type_description_t {
   const struct petrel_member_t *members;
   size_t member_count;
   petrel_key_encoding_t key_encoding;
+  petrel_extensibility_t extensibility;
 } petrel_type_description_t;
 
 // What follows from a type's description.
 typedef struct petrel_type_info_t {
-  // The most bytes of a sample, header included, or zero if the type is unbounded.
+  // The most bytes of a sample, header included, or zero if the type is unbounded, is not final,
+  // or has an enum, a union or an optional member.
   size_t max_serialized_size;
   // Whether a message in memory is its own serialized body, so that it can be loaned.
   bool is_plain;
@@ -392,6 +536,30 @@ typedef struct petrel_wait_entry_t {
   // Set by the wait: those of them that are raised.
   petrel_status_t ready;
 } petrel_wait_entry_t;
+
+// A sequence, or a wide string. All zero is empty. To send memory of your own, set `data` and
+// `len`, and leave `capacity` zero: Petrel neither changes nor frees that memory.
+typedef struct petrel_sequence_t {
+  void *data;
+  size_t len;
+  // The bytes that Petrel has allocated.
+  size_t capacity;
+} petrel_sequence_t;
+
+// As `petrel_sequence_t`. One that Petrel has filled also has a terminator.
+typedef struct petrel_string_t {
+  const char *data;
+  size_t len;
+  size_t capacity;
+} petrel_string_t;
+
+#define PETREL_DCPS_PARTICIPANT 0
+
+#define PETREL_DCPS_TOPIC 1
+
+#define PETREL_DCPS_PUBLICATION 2
+
+#define PETREL_DCPS_SUBSCRIPTION 3
 
 // A reader holds an unread sample. Cleared when it holds none.
 #define PETREL_DATA_AVAILABLE (1 << 0)
@@ -482,6 +650,25 @@ typedef struct petrel_wait_entry_t {
 
 #define PETREL_POLICY_REPRESENTATION 23
 
+#define PETREL_XCDR1 (1 << 0)
+
+#define PETREL_XCDR2 (1 << 1)
+
+#define PETREL_READ (1 << 0)
+
+#define PETREL_NOT_READ (1 << 1)
+
+// This is the first look at the instance since it came alive.
+#define PETREL_NEW (1 << 2)
+
+#define PETREL_NOT_NEW (1 << 3)
+
+#define PETREL_ALIVE (1 << 4)
+
+#define PETREL_DISPOSED (1 << 5)
+
+#define PETREL_NO_WRITERS (1 << 6)
+
 #define PETREL_KIND_BOOL 1
 
 #define PETREL_KIND_BYTE 2
@@ -521,6 +708,17 @@ typedef struct petrel_wait_entry_t {
 
 #define PETREL_KIND_STRUCT 18
 
+// In memory, an `int32_t`.
+#define PETREL_KIND_ENUM 19
+
+#define PETREL_KIND_UNION 20
+
+#define PETREL_FINAL 0
+
+#define PETREL_APPENDABLE 1
+
+#define PETREL_MUTABLE 2
+
 // It has a pointer at `data_offset`, and a `size_t` at `end_offset` that counts the elements.
 #define PETREL_ACCESS_COUNTED 0
 
@@ -539,9 +737,51 @@ typedef struct petrel_wait_entry_t {
 // The status of a guard. The wait that reports it clears it.
 #define PETREL_TRIGGERED 2147483648
 
+#define PETREL_NATIVE_ENDIAN 0
+
+#define PETREL_BIG_ENDIAN 1
+
+#define PETREL_LITTLE_ENDIAN 2
+
+// It has data.
+#define PETREL_WRITE 0
+
+#define PETREL_DISPOSE (1 << 0)
+
+#define PETREL_UNREGISTER (1 << 1)
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+enum petrel_result_t petrel_builtin_reader_new(const petrel_participant_t *participant,
+                                               petrel_builtin_topic_t topic,
+                                               struct petrel_builtin_reader_t **out);
+
+void petrel_builtin_reader_delete(struct petrel_builtin_reader_t *reader);
+
+// Has `PETREL_TRIGGERED` raised at first, and whenever there may be more to take.
+const petrel_condition_t *petrel_builtin_reader_condition(const struct petrel_builtin_reader_t *reader);
+
+// Calls `visitor` for all that exist now or, with `take`, for what has gone, come or changed since
+// the last take. Gives `PETREL_NO_DATA` if that is nothing.
+enum petrel_result_t petrel_builtin_reader_visit(const struct petrel_builtin_reader_t *reader,
+                                                 bool take,
+                                                 petrel_builtin_visitor_t visitor,
+                                                 void *context);
+
+// Calls `visitor` for each other participant.
+enum petrel_result_t petrel_participant_peers(const petrel_participant_t *participant,
+                                              petrel_peer_visitor_t visitor,
+                                              void *context);
+
+// Forgets another participant, or one of its writers or readers, for good.
+enum petrel_result_t petrel_participant_ignore(const petrel_participant_t *participant,
+                                               struct petrel_guid_t guid);
+
+// Forgets the writers and readers that other participants have for a topic, for good.
+enum petrel_result_t petrel_participant_ignore_topic(const petrel_participant_t *participant,
+                                                     const char *name);
 
 // Whether this library was built with the cargo feature `persistence`. If not, a participant with
 // a `store` and a writer with `PETREL_PERSISTENT` give `PETREL_UNSUPPORTED`.
@@ -555,6 +795,11 @@ enum petrel_result_t petrel_endpoint_qos(const petrel_endpoint_t *endpoint,
                                          struct petrel_qos_t *out);
 
 enum petrel_result_t petrel_endpoint_matched_count(const petrel_endpoint_t *endpoint, size_t *out);
+
+// Calls `visitor` for each matched endpoint.
+enum petrel_result_t petrel_endpoint_matches(const petrel_endpoint_t *endpoint,
+                                             petrel_guid_visitor_t visitor,
+                                             void *context);
 
 // Gives the counts of one status, and clears the status and the changes.
 enum petrel_result_t petrel_endpoint_take_status(const petrel_endpoint_t *endpoint,
@@ -624,6 +869,12 @@ bool petrel_participant_is_forked(const petrel_participant_t *participant);
 // Asks for a call of `on_flush` soon. Requests that come close together share one call.
 enum petrel_result_t petrel_participant_request_flush(const petrel_participant_t *participant);
 
+// The descriptor to watch for a participant that is driven externally, or -1 for null.
+int petrel_participant_descriptor(const petrel_participant_t *participant);
+
+// Does the work that is due for a participant that is driven externally. It never blocks.
+enum petrel_result_t petrel_participant_turn(const petrel_participant_t *participant);
+
 // Renews the lease of the writers with `PETREL_MANUAL_BY_PARTICIPANT`.
 enum petrel_result_t petrel_participant_assert_liveliness(const petrel_participant_t *participant);
 
@@ -634,6 +885,27 @@ enum petrel_result_t petrel_participant_locators(const petrel_participant_t *par
 
 // Reliable, volatile, keep-last 1.
 struct petrel_qos_t petrel_qos_default(void);
+
+enum petrel_result_t petrel_query_new(const petrel_reader_t *reader,
+                                      const struct petrel_query_config_t *config,
+                                      petrel_query_t **out);
+
+void petrel_query_delete(petrel_query_t *query);
+
+// Has `PETREL_DATA_AVAILABLE` raised while the reader holds a sample that fits the query.
+const petrel_condition_t *petrel_query_condition(const petrel_query_t *query);
+
+// Fills up to `count` initialised messages and their `infos` from the oldest samples of any kind
+// that fit `query`, or gives `PETREL_NO_DATA`. A null query chooses all. Unless `take`, the samples
+// stay in the reader, marked as read. A sample without data gives its message the key members and
+// defaults for the rest, if its info says `has_key`.
+enum petrel_result_t petrel_reader_select(const petrel_reader_t *reader,
+                                          const petrel_query_t *query,
+                                          bool take,
+                                          void *const *messages,
+                                          size_t count,
+                                          struct petrel_sample_info_t *infos,
+                                          size_t *filled);
 
 enum petrel_result_t petrel_reader_new(const petrel_subscriber_t *subscriber,
                                        const petrel_topic_t *topic,
@@ -755,6 +1027,13 @@ enum petrel_result_t petrel_type_key_hash(const struct petrel_type_t *ty,
                                           size_t size,
                                           uint8_t *hash);
 
+// Describes `petrel_string_t` and `petrel_sequence_t`, for a member's `string` or `sequence`.
+const struct petrel_container_t *petrel_container(void);
+
+// Frees what Petrel has allocated for the `petrel_string_t` and `petrel_sequence_t` in `message`,
+// and empties them. It leaves other containers, and what is inside them, alone.
+enum petrel_result_t petrel_type_release(const struct petrel_type_t *ty, void *message);
+
 enum petrel_result_t petrel_guard_new(petrel_guard_t **out);
 
 void petrel_guard_delete(petrel_guard_t *guard);
@@ -791,6 +1070,17 @@ const petrel_endpoint_t *petrel_writer_endpoint(const petrel_writer_t *writer);
 enum petrel_result_t petrel_writer_write(const petrel_writer_t *writer,
                                          const void *message,
                                          int64_t timestamp);
+
+// Disposes the instance with the key of `message`, unregisters it, or both.
+enum petrel_result_t petrel_writer_change(const petrel_writer_t *writer,
+                                          const void *message,
+                                          petrel_change_t change,
+                                          int64_t timestamp);
+
+// The instance that a native message belongs to.
+enum petrel_result_t petrel_topic_instance(const petrel_topic_t *topic,
+                                           const void *message,
+                                           struct petrel_instance_t *out);
 
 // Writes a serialized sample: the encapsulation header, then the body.
 enum petrel_result_t petrel_writer_write_serialized(const petrel_writer_t *writer,

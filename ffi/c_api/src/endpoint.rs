@@ -1,13 +1,13 @@
 //! What writers and readers have in common.
 
 use crate::error::{boundary, petrel_result_t, Failure, Result};
-use crate::pointer::{borrow, output, part};
+use crate::pointer::{borrow, output, part, text};
 use crate::qos::{petrel_policy_t, petrel_qos_t, PETREL_POLICY_NONE};
-use crate::values::{petrel_bytes_t, petrel_guid_t};
+use crate::values::{petrel_bytes_t, petrel_guid_t, petrel_strings_t};
 use crate::wait::{listener, petrel_listener_t};
 use crate::{petrel_condition_t, petrel_endpoint_t};
-use petrel_dds::{Status, Veto};
-use std::ffi::c_void;
+use petrel_dds::{Guid, RpcParameters, Status, Veto};
+use std::ffi::{c_char, c_void};
 
 /// Something that can become true of an endpoint. Each is one bit, so that they combine as masks.
 pub type petrel_status_t = u32;
@@ -53,6 +53,33 @@ pub struct petrel_counts_t {
     pub last_policy: petrel_policy_t,
 }
 
+/// What an endpoint announces about its part in a service (DDS-RPC). All zero announces nothing.
+#[repr(C)]
+pub struct petrel_rpc_t {
+    pub service_instance_name: *const c_char,
+    /// The endpoint for the other direction.
+    pub related_entity: petrel_guid_t,
+    pub topic_aliases: petrel_strings_t,
+}
+
+impl petrel_rpc_t {
+    pub(crate) unsafe fn read(&self) -> Result<RpcParameters> {
+        let (name, related) = (self.service_instance_name, self.related_entity.bytes);
+        // SAFETY: the contract.
+        unsafe {
+            let name = if name.is_null() { "" } else { text(name, "service_instance_name")? };
+            Ok(RpcParameters {
+                service_instance_name: name.into(),
+                related_entity: (related != [0; 16]).then(|| Guid::from_bytes(related)),
+                topic_aliases: self.topic_aliases.read("topic_aliases")?,
+            })
+        }
+    }
+}
+
+pub type petrel_guid_visitor_t =
+    Option<unsafe extern "C" fn(context: *mut c_void, guid: *const petrel_guid_t)>;
+
 fn one_status(mask: petrel_status_t) -> Result<Status> {
     let found = STATUSES.iter().find(|entry| entry.0 == mask).map(|entry| entry.1);
     found.ok_or_else(|| Failure::invalid(format_args!("{mask:#x} is not one status")))
@@ -97,6 +124,23 @@ pub unsafe extern "C" fn petrel_endpoint_matched_count(
     // SAFETY: the contract.
     boundary(|| unsafe {
         output(out, "out")?.write(borrow(endpoint, "endpoint")?.matched_count()?);
+        Ok(())
+    })
+}
+
+/// Calls `visitor` for each matched endpoint.
+#[no_mangle]
+pub unsafe extern "C" fn petrel_endpoint_matches(
+    endpoint: *const petrel_endpoint_t,
+    visitor: petrel_guid_visitor_t,
+    context: *mut c_void,
+) -> petrel_result_t {
+    // SAFETY: the contract.
+    boundary(|| unsafe {
+        let visitor = visitor.ok_or_else(|| Failure::null("visitor"))?;
+        for (guid, _) in borrow(endpoint, "endpoint")?.matches()? {
+            visitor(context, &guid.into());
+        }
         Ok(())
     })
 }

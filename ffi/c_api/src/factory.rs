@@ -89,6 +89,7 @@ pub unsafe extern "C" fn petrel_topic_new(
                 name: text(config.name, "name")?.to_owned(),
                 type_name: text(config.type_name, "type_name")?.to_owned(),
                 plan: config.native_type.as_ref().map(|native| native.0.clone()),
+                ty: None,
                 topic_data: config.topic_data.read("topic_data")?.to_vec(),
             })?)
         })

@@ -4,6 +4,7 @@
 //! `SAFETY: the contract` refers to it.
 #![allow(non_camel_case_types, clippy::missing_safety_doc)]
 
+pub mod builtin;
 pub mod discovery;
 pub mod durability;
 pub mod endpoint;
@@ -13,6 +14,7 @@ pub mod logging;
 pub mod participant;
 mod pointer;
 pub mod qos;
+pub mod query;
 pub mod reader;
 pub mod service;
 pub mod types;
@@ -24,6 +26,7 @@ pub mod writer;
 use petrel_dds::{
     Client as petrel_client_t, Condition as petrel_condition_t, Endpoint as petrel_endpoint_t,
     Guard as petrel_guard_t, Participant as petrel_participant_t, Publisher as petrel_publisher_t,
-    Reader as petrel_reader_t, Server as petrel_server_t, Subscriber as petrel_subscriber_t,
-    Topic as petrel_topic_t, WaitSet as petrel_wait_set_t, Writer as petrel_writer_t,
+    QueryCondition as petrel_query_t, Reader as petrel_reader_t, Server as petrel_server_t,
+    Subscriber as petrel_subscriber_t, Topic as petrel_topic_t, WaitSet as petrel_wait_set_t,
+    Writer as petrel_writer_t,
 };

@@ -5,8 +5,9 @@ use crate::error::{boundary, petrel_result_t, Failure, Result};
 use crate::petrel_participant_t;
 use crate::pointer::{borrow, create, delete, output, text};
 use crate::values::{c_string, choice, petrel_bytes_t, petrel_guid_t, petrel_strings_t, Context};
-use petrel_dds::{DiscoveryRange, Participant, ParticipantConfig, Protocol};
-use std::ffi::{c_char, c_void};
+use petrel_dds::{DiscoveryRange, Drive, Participant, ParticipantConfig, Protocol};
+use std::ffi::{c_char, c_int, c_void};
+use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
 /// How far a participant looks for others by itself.
@@ -38,6 +39,9 @@ pub struct petrel_participant_config_t {
     /// May be null. The file that keeps the samples of `PETREL_PERSISTENT` writers. It is created
     /// if it is missing, and held until shutdown.
     pub store: *const c_char,
+    /// Starts no thread. Call `petrel_participant_turn` whenever the participant's descriptor is
+    /// readable; what would have run on its thread runs in that call, or in a wait.
+    pub is_driven_externally: bool,
 }
 
 /// An address at which a participant receives samples.
@@ -71,6 +75,7 @@ impl petrel_participant_config_t {
                 name: if self.name.is_null() { "" } else { text(self.name, "name")? }.to_owned(),
                 user_data: self.user_data.read("user_data")?.to_vec(),
                 store: crate::durability::store_path(self.store),
+                drive: if self.is_driven_externally { Drive::External } else { Drive::Thread },
                 hooks: Some(Arc::new(callbacks)),
                 ..ParticipantConfig::default()
             }
@@ -149,6 +154,24 @@ pub unsafe extern "C" fn petrel_participant_request_flush(
 ) -> petrel_result_t {
     // SAFETY: the contract.
     boundary(|| Ok(unsafe { borrow(participant, "participant") }?.request_flush()?))
+}
+
+/// The descriptor to watch for a participant that is driven externally, or -1 for null.
+#[no_mangle]
+pub unsafe extern "C" fn petrel_participant_descriptor(
+    participant: *const petrel_participant_t,
+) -> c_int {
+    // SAFETY: the contract.
+    unsafe { participant.as_ref() }.map_or(-1, |participant| participant.descriptor().as_raw_fd())
+}
+
+/// Does the work that is due for a participant that is driven externally. It never blocks.
+#[no_mangle]
+pub unsafe extern "C" fn petrel_participant_turn(
+    participant: *const petrel_participant_t,
+) -> petrel_result_t {
+    // SAFETY: the contract.
+    boundary(|| Ok(unsafe { borrow(participant, "participant") }?.turn()?))
 }
 
 /// Renews the lease of the writers with `PETREL_MANUAL_BY_PARTICIPANT`.

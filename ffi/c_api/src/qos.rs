@@ -3,7 +3,8 @@
 use crate::error::Result;
 use crate::values::{choice, duration, nanoseconds, petrel_bytes_t};
 use petrel_dds::{
-    DestinationOrder, Durability, History, Liveliness, Ownership, Qos, Reliability, ResourceLimits,
+    DestinationOrder, Durability, History, Liveliness, Ownership, Qos, Reliability, Representation,
+    ResourceLimits,
 };
 
 pub type petrel_reliability_t = u32;
@@ -46,6 +47,19 @@ pub const PETREL_POLICY_RELIABILITY: petrel_policy_t = 11;
 pub const PETREL_POLICY_DESTINATION_ORDER: petrel_policy_t = 12;
 pub const PETREL_POLICY_REPRESENTATION: petrel_policy_t = 23;
 
+/// Data representations, as bits. A writer uses the lowest; a reader accepts any. Given none, a
+/// writer uses what suits its type, and a reader accepts both.
+pub type petrel_representations_t = u32;
+pub const PETREL_XCDR1: petrel_representations_t = 1 << 0;
+pub const PETREL_XCDR2: petrel_representations_t = 1 << 1;
+
+const REPRESENTATIONS: [&[Representation]; 4] = [
+    &[],
+    &[Representation::XCDR1],
+    &[Representation::XCDR2],
+    &[Representation::XCDR1, Representation::XCDR2],
+];
+
 /// No resource limit.
 pub const PETREL_UNLIMITED: u32 = 0xffff_ffff;
 
@@ -73,6 +87,7 @@ pub struct petrel_qos_t {
     pub ownership: petrel_ownership_t,
     pub ownership_strength: i32,
     pub destination_order: petrel_destination_order_t,
+    pub representations: petrel_representations_t,
     pub user_data: petrel_bytes_t,
 }
 
@@ -90,6 +105,7 @@ impl From<&Qos> for petrel_qos_t {
             History::KeepAll => (PETREL_KEEP_ALL, 0),
         };
         let limit = |limit: Option<u32>| limit.unwrap_or(PETREL_UNLIMITED);
+        let bit = |format, bit| if qos.representations.contains(&format) { bit } else { 0 };
         Self {
             reliability: qos.reliability as u32,
             durability: qos.durability as u32,
@@ -108,6 +124,8 @@ impl From<&Qos> for petrel_qos_t {
             ownership: qos.ownership as u32,
             ownership_strength: qos.ownership_strength,
             destination_order: qos.destination_order as u32,
+            representations: bit(Representation::XCDR1, PETREL_XCDR1)
+                | bit(Representation::XCDR2, PETREL_XCDR2),
             user_data: qos.user_data[..].into(),
         }
     }
@@ -140,6 +158,8 @@ impl petrel_qos_t {
             ownership: choice(&ownerships, self.ownership, "ownership")?,
             ownership_strength: self.ownership_strength,
             destination_order: choice(&orders, self.destination_order, "destination order")?,
+            representations: choice(&REPRESENTATIONS, self.representations, "representation")?
+                .into(),
             // SAFETY: the contract.
             user_data: unsafe { self.user_data.read("user_data") }?.to_vec(),
             ..Qos::default()
@@ -172,6 +192,7 @@ mod tests {
             ownership: PETREL_EXCLUSIVE,
             ownership_strength: -10,
             destination_order: PETREL_BY_SOURCE,
+            representations: PETREL_XCDR2,
             user_data: b"data"[..].into(),
         };
         // SAFETY: the user data is static.

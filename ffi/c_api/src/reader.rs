@@ -1,12 +1,15 @@
 //! Readers.
 
-use crate::endpoint::veto;
+use crate::endpoint::{petrel_rpc_t, veto};
 use crate::error::{boundary, petrel_result_t, Failure, Result};
 use crate::pointer::{borrow, create, delete, non_null, output, part, slice, text};
 use crate::qos::petrel_qos_t;
+use crate::query::{petrel_states_t, states_of};
 use crate::values::{
-    c_string, petrel_bytes_t, petrel_guid_t, petrel_request_id_t, petrel_strings_t,
+    petrel_bytes_t, petrel_guid_t, petrel_instance_t, petrel_request_id_t, petrel_strings_t,
+    Strings,
 };
+use crate::writer::petrel_change_t;
 use crate::{petrel_endpoint_t, petrel_reader_t, petrel_subscriber_t, petrel_topic_t};
 use petrel_dds::{ContentFilter, ReaderConfig, SampleInfo};
 use std::ffi::{c_char, c_void};
@@ -30,6 +33,7 @@ pub struct petrel_reader_config_t {
     /// A durable reader gets a writer's history again when that writer returns after being lost.
     /// For an application that forgets what a lost writer said.
     pub repeat_on_return: bool,
+    pub rpc: petrel_rpc_t,
 }
 
 #[repr(C)]
@@ -43,6 +47,12 @@ pub struct petrel_sample_info_t {
     pub reception_timestamp: i64,
     /// On a server's reader, the request's name. On a client's, the request that is answered.
     pub request: petrel_request_id_t,
+    pub instance: petrel_instance_t,
+    /// Only with `PETREL_WRITE` does the sample have data.
+    pub change: petrel_change_t,
+    pub states: petrel_states_t,
+    /// False only if a writer disposes, by its hash alone, an instance with no value here.
+    pub has_key: bool,
 }
 
 /// Receives a serialized sample. The bytes may be another process's: copy them before parsing.
@@ -53,7 +63,7 @@ pub type petrel_filter_visitor_t =
     Option<unsafe extern "C" fn(context: *mut c_void, filter: *const petrel_filter_t)>;
 
 impl petrel_filter_t {
-    unsafe fn read(&self) -> Result<Option<ContentFilter>> {
+    pub(crate) unsafe fn read(&self) -> Result<Option<ContentFilter>> {
         if self.expression.is_null() {
             return Ok(None);
         }
@@ -75,7 +85,26 @@ impl petrel_reader_config_t {
                 ignore_local: self.ignore_local,
                 repeat_on_return: self.repeat_on_return,
                 filter: self.filter.read()?,
+                rpc: self.rpc.read()?,
             })
+        }
+    }
+}
+
+impl From<&SampleInfo> for petrel_sample_info_t {
+    #[inline]
+    fn from(info: &SampleInfo) -> Self {
+        Self {
+            writer: info.writer.into(),
+            sequence: info.sequence,
+            reception_sequence: info.reception_sequence,
+            source_timestamp: info.source_timestamp.0,
+            reception_timestamp: info.reception_timestamp.0,
+            request: info.request.into(),
+            instance: petrel_instance_t { bytes: info.instance.0 },
+            change: info.kind as u32,
+            states: states_of(info),
+            has_key: true,
         }
     }
 }
@@ -84,16 +113,8 @@ impl petrel_reader_config_t {
 #[inline]
 unsafe fn report(info: &SampleInfo, out: *mut petrel_sample_info_t) {
     if !out.is_null() {
-        let info = petrel_sample_info_t {
-            writer: info.writer.into(),
-            sequence: info.sequence,
-            reception_sequence: info.reception_sequence,
-            source_timestamp: info.source_timestamp.0,
-            reception_timestamp: info.reception_timestamp.0,
-            request: info.request.into(),
-        };
         // SAFETY: the contract.
-        unsafe { out.write(info) }
+        unsafe { out.write(info.into()) }
     }
 }
 
@@ -241,12 +262,10 @@ pub unsafe extern "C" fn petrel_reader_filter(
         let visitor = visitor.ok_or_else(|| Failure::null("visitor"))?;
         // SAFETY: the contract.
         let filter = unsafe { borrow(reader, "reader") }?.filter()?.ok_or(Failure::NO_DATA)?;
-        let expression = c_string(&filter.expression);
-        let parameters: Vec<_> = filter.parameters.iter().map(|text| c_string(text)).collect();
-        let items: Vec<_> = parameters.iter().map(|text| text.as_ptr()).collect();
+        let mut strings = Strings::default();
         let filter = petrel_filter_t {
-            expression: expression.as_ptr(),
-            parameters: petrel_strings_t { items: items.as_ptr(), len: items.len() },
+            expression: strings.one(&filter.expression),
+            parameters: strings.list(&filter.parameters),
         };
         // SAFETY: the contract.
         unsafe { visitor(context, &filter) };

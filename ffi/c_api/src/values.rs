@@ -16,6 +16,13 @@ pub struct petrel_guid_t {
     pub bytes: [u8; 16],
 }
 
+/// Names an instance: the hash of its key.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct petrel_instance_t {
+    pub bytes: [u8; 16],
+}
+
 /// Borrowed bytes. `data` may be null when `len` is 0.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -97,6 +104,23 @@ pub(crate) fn nanoseconds(duration: Duration) -> u64 {
 
 pub(crate) fn c_string(text: &str) -> CString {
     CString::new(text.replace('\0', "\\0")).expect("no NUL is left")
+}
+
+/// Keeps strings alive while C looks at them.
+#[derive(Default)]
+pub(crate) struct Strings(Vec<CString>, Vec<Vec<*const c_char>>);
+
+impl Strings {
+    pub(crate) fn one(&mut self, text: &str) -> *const c_char {
+        self.0.push(c_string(text));
+        self.0[self.0.len() - 1].as_ptr()
+    }
+
+    pub(crate) fn list(&mut self, texts: &[String]) -> petrel_strings_t {
+        let items = texts.iter().map(|text| self.one(text)).collect();
+        self.1.push(items);
+        petrel_strings_t { items: self.1[self.1.len() - 1].as_ptr(), len: texts.len() }
+    }
 }
 
 /// The entry of `choices` that a C constant numbers.

@@ -1,16 +1,28 @@
 //! Writers.
 
-use crate::endpoint::veto;
+use crate::endpoint::{petrel_rpc_t, veto};
 use crate::error::{boundary, petrel_result_t, Failure, Result};
 use crate::pointer::{borrow, create, delete, non_null, output, part, slice};
 use crate::qos::petrel_qos_t;
-use crate::values::{duration, petrel_bytes_t};
+use crate::values::{choice, duration, petrel_bytes_t, petrel_instance_t};
 use crate::{petrel_endpoint_t, petrel_publisher_t, petrel_topic_t, petrel_writer_t};
-use petrel_dds::{Timestamp, WriteOptions, WriterConfig};
+use petrel_dds::{ByteOrder, ChangeKind, Timestamp, WriteOptions, WriterConfig};
 use std::ffi::c_void;
 
 /// As a source timestamp: read the wall clock.
 pub const PETREL_NOW: i64 = 0;
+
+pub type petrel_byte_order_t = u32;
+pub const PETREL_NATIVE_ENDIAN: petrel_byte_order_t = 0;
+pub const PETREL_BIG_ENDIAN: petrel_byte_order_t = 1;
+pub const PETREL_LITTLE_ENDIAN: petrel_byte_order_t = 2;
+
+/// What a sample does to its instance, as bits.
+pub type petrel_change_t = u32;
+/// It has data.
+pub const PETREL_WRITE: petrel_change_t = 0;
+pub const PETREL_DISPOSE: petrel_change_t = 1 << 0;
+pub const PETREL_UNREGISTER: petrel_change_t = 1 << 1;
 
 fn at(timestamp: i64) -> WriteOptions {
     let timestamp = (timestamp != PETREL_NOW).then_some(Timestamp(timestamp));
@@ -22,12 +34,23 @@ pub struct petrel_writer_config_t {
     pub qos: petrel_qos_t,
     /// Unless this is empty, remote readers match only if their user data contains it.
     pub required_user_data: petrel_bytes_t,
+    /// Of the samples that it serializes.
+    pub byte_order: petrel_byte_order_t,
+    pub rpc: petrel_rpc_t,
 }
 
 impl petrel_writer_config_t {
     pub(crate) unsafe fn read(&self) -> Result<WriterConfig> {
+        let orders = [ByteOrder::NATIVE, ByteOrder::Big, ByteOrder::Little];
         // SAFETY: the contract.
-        unsafe { Ok(WriterConfig { qos: self.qos.read()?, veto: veto(self.required_user_data)? }) }
+        unsafe {
+            Ok(WriterConfig {
+                qos: self.qos.read()?,
+                veto: veto(self.required_user_data)?,
+                byte_order: choice(&orders, self.byte_order, "byte order")?,
+                rpc: self.rpc.read()?,
+            })
+        }
     }
 }
 
@@ -72,6 +95,42 @@ pub unsafe extern "C" fn petrel_writer_write(
     // SAFETY: the contract.
     boundary(|| unsafe {
         Ok(borrow(writer, "writer")?.write_native(non_null(message, "message")?, at(timestamp))?)
+    })
+}
+
+/// Disposes the instance with the key of `message`, unregisters it, or both.
+#[no_mangle]
+pub unsafe extern "C" fn petrel_writer_change(
+    writer: *const petrel_writer_t,
+    message: *const c_void,
+    change: petrel_change_t,
+    timestamp: i64,
+) -> petrel_result_t {
+    use ChangeKind::*;
+    // SAFETY: the contract.
+    boundary(|| unsafe {
+        let kind = choice(&[Write, Dispose, Unregister, DisposeAndUnregister], change, "change")?;
+        let options = WriteOptions { kind, ..at(timestamp) };
+        Ok(borrow(writer, "writer")?.write_native(non_null(message, "message")?, options)?)
+    })
+}
+
+/// The instance that a native message belongs to.
+#[no_mangle]
+pub unsafe extern "C" fn petrel_topic_instance(
+    topic: *const petrel_topic_t,
+    message: *const c_void,
+    out: *mut petrel_instance_t,
+) -> petrel_result_t {
+    // SAFETY: the contract.
+    boundary(|| unsafe {
+        let (topic, message) = (borrow(topic, "topic")?, non_null(message, "message")?);
+        let (plan, out) = (topic.plan()?, output(out, "out")?);
+        plan.validate(message)?;
+        let mut sample = vec![0; plan.serialized_size(message)];
+        plan.serialize(message, &mut sample)?;
+        out.write(petrel_instance_t { bytes: topic.instance(&sample)?.0 });
+        Ok(())
     })
 }
 

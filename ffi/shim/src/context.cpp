@@ -115,7 +115,9 @@ void Context::open_discovery_info(const char* enclave) {
 
   // A reader that announces no type hash is Humble's, and would misread our 16-byte gids.
   const Topic outgoing = discovery_info_topic(RMW_QOS_POLICY_HISTORY_KEEP_LAST);
-  const petrel_writer_config_t writing{outgoing.core_qos(), as_bytes("typehash=")};
+  petrel_writer_config_t writing{};
+  writing.qos = outgoing.core_qos();
+  writing.required_user_data = as_bytes("typehash=");
   info_writer_ =
       create<petrel_writer_t>(petrel_writer_new, publisher(), outgoing.handle(), &writing);
 

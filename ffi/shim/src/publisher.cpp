@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kLargestResetLoan = 4096;
 
 Owned<petrel_writer_t> create_writer(const Context& context, const Topic& topic) {
-  const petrel_writer_config_t config{topic.core_qos(), {}};
+  const petrel_writer_config_t config{topic.core_qos(), {}, PETREL_NATIVE_ENDIAN, {}};
   return create<petrel_writer_t>(petrel_writer_new, context.publisher(), topic.handle(), &config);
 }
 

@@ -89,6 +89,7 @@ bool has_default_service_queue(const rmw_qos_profile_t& qos) {
 
 petrel_qos_t to_core(const rmw_qos_profile_t& qos) {
   petrel_qos_t core = petrel_qos_default();
+  core.representations = PETREL_XCDR1;
   if (qos.history == RMW_QOS_POLICY_HISTORY_KEEP_ALL) {
     core.history = PETREL_KEEP_ALL;
     core.max_blocking_time = PETREL_INFINITE;

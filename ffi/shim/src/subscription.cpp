@@ -28,7 +28,8 @@ Owned<petrel_reader_t> create_reader(const Context& context, const Topic& topic,
                                       {},
                                       options.ignore_local_publications,
                                       core_filter(options.content_filter_options),
-                                      false};
+                                      false,
+                                      {}};
   return create<petrel_reader_t>(petrel_reader_new, context.subscriber(), topic.handle(), &config);
 }
 

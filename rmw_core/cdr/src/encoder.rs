@@ -155,7 +155,10 @@ impl<'a> Encoder<'a> {
     ) -> Outcome {
         let holder = if self.format.is_xcdr2() { Primitive::U16 } else { Primitive::U32 };
         self.length(check_bound(len, limit(bound))? << u8::from(self.format.is_xcdr2()), None)?;
-        (0..len).try_for_each(|_| Ok(self.label(holder, next()?.into())))
+        for _ in 0..len {
+            self.label(holder, next()?.into());
+        }
+        Ok(())
     }
 
     /// Runs `body`, after a word that counts its bytes if `is_counted`.

@@ -23,7 +23,12 @@ pub enum Layout {
 }
 
 impl Layout {
-    pub(crate) fn has_containers(&self) -> bool {
+    /// The bytes of a value of `ty` in memory, if this is a layout for it.
+    pub fn size(&self, ty: &crate::Type) -> Option<usize> {
+        crate::plan::native_size(ty, self, "").ok()
+    }
+
+    pub fn has_containers(&self) -> bool {
         match self {
             Self::Primitive => false,
             Self::Text(_) | Self::Sequence(..) => true,

@@ -3,7 +3,8 @@
 use crate::loans::Loans;
 use crate::{Condition, Listener, Participant, Result, Topic};
 use petrel_rtps::{Counts, EndpointData, Guid, Qos, Status, Traffic, Veto, Via};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
+use std::task::Poll;
 
 /// Passes over the remote endpoints whose user data does not contain `bytes`.
 pub fn require_user_data(bytes: &[u8]) -> Veto {
@@ -36,6 +37,7 @@ pub struct Endpoint {
     /// As first announced.
     data: Arc<EndpointData>,
     condition: Arc<Condition>,
+    is_awaited: Once,
     topic: Topic,
     pub(crate) loans: Loans,
     /// For a writer whose samples outlive it.
@@ -51,10 +53,12 @@ impl Endpoint {
         side: Side,
         condition: Arc<Condition>,
     ) -> Self {
+        participant.runtime.driver().builtin_conditions.trigger();
         Self {
             data: on_either!(&side, data()),
             side,
             condition,
+            is_awaited: Once::new(),
             topic: topic.clone(),
             loans: Loans::default(),
             kept: None,
@@ -101,6 +105,20 @@ impl Endpoint {
         Ok(on_either!(self.side()?, take_status(status)))
     }
 
+    /// Resolves once `status` is raised, on any executor. Fails if the participant shuts down.
+    pub async fn raised(&self, status: Status) -> Result {
+        self.participant.check_process()?;
+        let awaited = &self.participant.runtime.driver().awaited_conditions;
+        self.is_awaited.call_once(|| awaited.add(&self.condition));
+        std::future::poll_fn(|task| match self.condition.poll_status(status.mask(), task.waker()) {
+            Poll::Ready(1..) => Poll::Ready(Ok(())),
+            _ => {
+                self.participant.protocol().err().map_or(Poll::Pending, |end| Poll::Ready(Err(end)))
+            }
+        })
+        .await
+    }
+
     /// Sets or clears the listener of `status`. If there are unread samples, or the status came
     /// while nobody listened, the listener is called at once with their number. On return, the old
     /// listener is not running on another thread.
@@ -137,5 +155,6 @@ impl Drop for Endpoint {
             Side::Writer(writer) => protocol.delete_writer(writer),
             Side::Reader(reader) => protocol.delete_reader(reader),
         }
+        self.participant.runtime.driver().builtin_conditions.trigger();
     }
 }

@@ -20,6 +20,8 @@ pub enum Error {
     /// A native message breaks the bounds of its type.
     #[error(transparent)]
     Message(petrel_cdr::Error),
+    #[error("bad type: {0}")]
+    Type(#[from] petrel_cdr::TypeError),
     #[error("{0}")]
     Invalid(&'static str),
     #[error("{0}")]

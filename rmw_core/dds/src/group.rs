@@ -1,7 +1,9 @@
 //! Publishers and subscribers: the factories of writers and readers.
 
+use crate::Error;
 use crate::{Condition, Participant, Reader, ReaderConfig, Result, Topic, Writer, WriterConfig};
-use petrel_rtps::EndpointConfig;
+use petrel_cdr::Version;
+use petrel_rtps::{EndpointConfig, Representation};
 use std::sync::Arc;
 
 /// What the endpoints of one factory share. It replaces the same fields of their [`crate::Qos`].
@@ -29,30 +31,42 @@ pub struct Subscriber {
 impl Publisher {
     pub fn writer(&self, topic: &Topic, config: WriterConfig) -> Result<Writer> {
         let protocol = self.participant.protocol()?;
-        let (config, condition) = self.prepare(topic, config);
+        let order = config.byte_order;
+        let (config, condition) = self.prepare(topic, config)?;
         if config.qos.durability >= crate::Durability::Transient {
             let Participant { keeper, runtime, .. } = &self.participant;
             let kept = keeper.join(runtime, config, condition.clone())?;
-            return Ok(Writer::new(&self.participant, topic, kept.protocol(), condition).kept(kept));
+            let writer = Writer::new(&self.participant, topic, kept.protocol(), condition, order);
+            return Ok(writer.kept(kept));
         }
         let writer = protocol.create_writer(config, condition.clone())?;
-        Ok(Writer::new(&self.participant, topic, writer, condition))
+        Ok(Writer::new(&self.participant, topic, writer, condition, order))
     }
 
     pub(crate) fn prepare(
         &self,
         topic: &Topic,
-        WriterConfig { qos, veto }: WriterConfig,
-    ) -> (EndpointConfig, Arc<Condition>) {
-        let config = EndpointConfig { veto, ..topic.endpoint_config(&self.group, qos) };
-        (config, Condition::for_writer(&self.participant.runtime))
+        WriterConfig { mut qos, veto, rpc, .. }: WriterConfig,
+    ) -> Result<(EndpointConfig, Arc<Condition>)> {
+        let preferred = topic.struct_type().map(|ty| ty.preferred_version());
+        match (qos.representations.first(), preferred) {
+            (None, Some(Version::Xcdr2)) => qos.representations.push(Representation::XCDR2),
+            (None, _) => qos.representations.push(Representation::XCDR1),
+            (Some(&Representation::XCDR1 | &Representation::XCDR2), _) | (_, None) => {}
+            _ => {
+                return Err(Error::Unsupported("a topic with a type is written in XCDR1 or XCDR2"))
+            }
+        }
+        let mut config = EndpointConfig { veto, ..topic.endpoint_config(&self.group, qos) };
+        rpc.announce(&mut config.parameters)?;
+        Ok((config, Condition::for_writer(&self.participant.runtime)))
     }
 }
 
 impl Subscriber {
     pub fn reader(&self, topic: &Topic, config: ReaderConfig) -> Result<Reader> {
         let protocol = self.participant.protocol()?;
-        let (config, condition) = self.prepare(topic, config);
+        let (config, condition) = self.prepare(topic, config)?;
         let reader = protocol.create_reader(config, condition.clone())?;
         Ok(Reader::new(&self.participant, topic, reader, condition))
     }
@@ -60,11 +74,18 @@ impl Subscriber {
     pub(crate) fn prepare(
         &self,
         topic: &Topic,
-        ReaderConfig { qos, veto, ignore_local, repeat_on_return, filter }: ReaderConfig,
-    ) -> (EndpointConfig, Arc<Condition>) {
+        ReaderConfig { mut qos, veto, ignore_local, repeat_on_return, filter, rpc }: ReaderConfig,
+    ) -> Result<(EndpointConfig, Arc<Condition>)> {
+        if qos.representations.is_empty() {
+            qos.representations = vec![Representation::XCDR1, Representation::XCDR2];
+        }
+        let limits = self.participant.rate_limits.iter().filter(|limit| limit.covers(topic.name()));
+        qos.minimum_separation =
+            limits.map(|limit| limit.separation).fold(qos.minimum_separation, Ord::max);
         let condition = Condition::for_reader(&self.participant.runtime);
         condition.set_volatile(!qos.is_durable());
-        let common = topic.endpoint_config(&self.group, qos);
-        (EndpointConfig { veto, ignore_local, repeat_on_return, filter, ..common }, condition)
+        let mut common = topic.endpoint_config(&self.group, qos);
+        rpc.announce(&mut common.parameters)?;
+        Ok((EndpointConfig { veto, ignore_local, repeat_on_return, filter, ..common }, condition))
     }
 }

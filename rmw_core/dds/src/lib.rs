@@ -22,6 +22,7 @@
 //! # Ok::<(), petrel_dds::Error>(())
 //! ```
 
+mod builtin;
 mod durability;
 mod endpoint;
 mod error;
@@ -29,28 +30,41 @@ mod group;
 mod guard;
 mod loans;
 mod participant;
+mod query;
 mod reader;
 pub mod report;
+mod rpc;
 mod runtime;
 mod service;
 mod settings;
 mod topic;
+mod typed;
 mod wait;
 mod writer;
 
+pub use builtin::{BuiltinReader, BuiltinSample, Capabilities, Discovery, Peer, TopicData};
 pub use durability::{StoreError, StoreFault, HAS_PERSISTENCE};
 pub use endpoint::{require_user_data, Endpoint};
 pub use error::{Error, Result};
 pub use group::{GroupConfig, Publisher, Subscriber};
 pub use guard::Guard;
 pub use participant::Participant;
+pub use query::{Query, QueryCondition};
 pub use reader::{Reader, ReaderConfig};
+pub use rpc::RpcParameters;
 pub use runtime::{DiscoveryRange, Drive, Hooks, RuntimeConfig as ParticipantConfig, StartError};
 pub use service::{Client, Server, ServiceConfig};
-pub use settings::{log_level, SettingError};
+pub use settings::{log_level, RateLimit, SettingError};
 pub use topic::{Topic, TopicConfig};
+pub use typed::{TypedReader, TypedSample, TypedTopic, TypedWriter};
 pub use wait::{Condition, Listener, WaitEntry, WaitError, WaitSet, TRIGGERED};
 pub use writer::{Loan, Writer, WriterConfig};
+
+/// The codec: the type model, and serialization without a topic.
+pub use petrel_cdr as cdr;
+pub use petrel_cdr::{ByteOrder, DdsType};
+#[cfg(feature = "derive")]
+pub use petrel_derive::DdsType;
 
 pub use petrel_buffer::{Payload, View};
 pub use petrel_rtps::{

@@ -2,7 +2,7 @@
 
 use crate::durability::Keeper;
 use crate::runtime::Runtime;
-use crate::settings::blame_variable;
+use crate::settings::{blame_variable, RateLimit};
 use crate::{Error, GroupConfig, ParticipantConfig, Publisher, Result, Subscriber, WaitSet};
 use petrel_rtps::{EntityId, Guid, Locators};
 use std::os::fd::BorrowedFd;
@@ -14,6 +14,7 @@ use std::sync::Arc;
 pub struct Participant {
     pub(crate) runtime: Arc<Runtime>,
     pub(crate) keeper: Arc<Keeper>,
+    pub(crate) rate_limits: Arc<[RateLimit]>,
     guid: Guid,
 }
 
@@ -22,8 +23,14 @@ impl Participant {
     /// [`ParticipantConfig::from_environment`].
     pub fn new(config: ParticipantConfig) -> Result<Self> {
         let keeper = Arc::new(Keeper::new(config.store.as_deref())?);
+        let rate_limits = config.rate_limits[..].into();
         let runtime = Runtime::start(config).map_err(blame_variable)?;
-        Ok(Self { guid: runtime.protocol().prefix().with(EntityId::PARTICIPANT), runtime, keeper })
+        Ok(Self {
+            guid: runtime.protocol().prefix().with(EntityId::PARTICIPANT),
+            runtime,
+            keeper,
+            rate_limits,
+        })
     }
 
     pub fn guid(&self) -> Guid {

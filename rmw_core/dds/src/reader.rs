@@ -20,8 +20,9 @@ pub struct ReaderConfig {
     pub ignore_local: bool,
     /// A durable reader gets a writer's history again when that writer returns after being lost.
     pub repeat_on_return: bool,
-    /// Needs a topic with a plan.
+    /// Needs a topic with a type.
     pub filter: Option<ContentFilter>,
+    pub rpc: crate::RpcParameters,
 }
 
 impl From<Qos> for ReaderConfig {
@@ -33,7 +34,7 @@ impl From<Qos> for ReaderConfig {
 /// Receives the samples of one topic. No call waits: wait for [`Status::DataAvailable`] on the
 /// endpoint's condition.
 pub struct Reader {
-    protocol: Arc<petrel_rtps::Reader>,
+    pub(crate) protocol: Arc<petrel_rtps::Reader>,
     has_logged_malformed: AtomicBool,
     endpoint: Endpoint,
 }
@@ -55,20 +56,30 @@ impl Reader {
     }
 
     /// The next sample that has data, serialized. Those before it that only dispose or unregister
-    /// an instance are discarded; [`Reader::select`] gives them.
+    /// an instance are discarded; [`Reader::take_any`] gives them.
     #[inline]
     pub fn take(&self) -> Result<Option<Sample>> {
+        self.take_by(|| self.next_with_data())
+    }
+
+    /// The next sample of any kind.
+    pub fn take_any(&self) -> Result<Option<Sample>> {
+        self.take_by(|| self.protocol.take())
+    }
+
+    #[inline(always)]
+    fn take_by(&self, next: impl Fn() -> Option<Sample>) -> Result<Option<Sample>> {
         self.endpoint.participant.check_process()?;
         // Leaving a keep-all reader's backlog with its writers is what holds them back.
         let has_backlog = self.endpoint.qos().history == History::KeepAll
             && self.endpoint.condition().raised() & Status::DataAvailable.mask() != 0;
         if has_backlog {
-            if let Some(sample) = self.next_with_data() {
+            if let Some(sample) = next() {
                 return Ok(Some(sample));
             }
         }
         self.endpoint.participant.runtime.catch_up();
-        Ok(self.next_with_data())
+        Ok(next())
     }
 
     /// Up to `max` samples of any kind that `wanted` accepts. Unless `take`, they stay in the
@@ -125,6 +136,23 @@ impl Reader {
         Ok(infos)
     }
 
+    /// Fills `message` from a sample of this reader: from one without data, its key members and
+    /// defaults for the rest. False if the sample is malformed, or has neither data nor a key.
+    ///
+    /// # Safety
+    /// As for [`Reader::take_native`].
+    pub unsafe fn decode_native(&self, sample: &Sample, message: *mut c_void) -> Result<bool> {
+        let (topic, plan) = (self.endpoint.topic(), self.endpoint.topic().plan()?);
+        // SAFETY: the caller vouches for the message.
+        unsafe {
+            if has_data(sample) {
+                return self.decode(plan, sample, message);
+            }
+            let whole = topic.expand_key(sample);
+            Ok(whole.is_some_and(|whole| plan.deserialize(whole[..].into(), message).is_ok()))
+        }
+    }
+
     /// As [`Reader::take_native`], into a private, writable message that is valid until it is
     /// returned or the reader is dropped. See [`Topic::can_loan`].
     pub fn take_loan(&self) -> Result<Option<(NonNull<c_void>, SampleInfo)>> {
@@ -176,7 +204,7 @@ impl Reader {
     }
 
     #[cold]
-    fn note_malformed(&self, info: &SampleInfo, error: &petrel_cdr::Error) {
+    pub(crate) fn note_malformed(&self, info: &SampleInfo, error: &petrel_cdr::Error) {
         self.protocol.note_malformed();
         if !self.has_logged_malformed.swap(true, Ordering::Relaxed) {
             let topic = self.endpoint.topic();

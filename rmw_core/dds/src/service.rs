@@ -43,14 +43,20 @@ pub struct Client {
 
 impl Client {
     pub fn new(config: ServiceConfig) -> Result<Self> {
-        let participant = config.participant()?;
-        let (requests, on_write) = config.publisher.prepare(config.requests, config.writer);
-        let (replies, on_read) = config.subscriber.prepare(config.replies, config.reader);
+        let (participant, order) = (config.participant()?, config.writer.byte_order);
+        let (requests, on_write) = config.publisher.prepare(config.requests, config.writer)?;
+        let (replies, on_read) = config.subscriber.prepare(config.replies, config.reader)?;
         let observers = (on_write.clone(), on_read.clone());
         let protocol =
             participant.protocol()?.create_client(requests, replies, observers.0, observers.1)?;
         Ok(Self {
-            writer: Writer::new(participant, config.requests, protocol.writer.clone(), on_write),
+            writer: Writer::new(
+                participant,
+                config.requests,
+                protocol.writer.clone(),
+                on_write,
+                order,
+            ),
             reader: Reader::new(participant, config.replies, protocol.reader.clone(), on_read),
             protocol,
         })
@@ -98,14 +104,20 @@ pub struct Server {
 
 impl Server {
     pub fn new(config: ServiceConfig) -> Result<Self> {
-        let participant = config.participant()?;
-        let (requests, on_read) = config.subscriber.prepare(config.requests, config.reader);
-        let (replies, on_write) = config.publisher.prepare(config.replies, config.writer);
+        let (participant, order) = (config.participant()?, config.writer.byte_order);
+        let (requests, on_read) = config.subscriber.prepare(config.requests, config.reader)?;
+        let (replies, on_write) = config.publisher.prepare(config.replies, config.writer)?;
         let observers = (on_write.clone(), on_read.clone());
         let protocol =
             participant.protocol()?.create_server(requests, replies, observers.0, observers.1)?;
         Ok(Self {
-            writer: Writer::new(participant, config.replies, protocol.writer.clone(), on_write),
+            writer: Writer::new(
+                participant,
+                config.replies,
+                protocol.writer.clone(),
+                on_write,
+                order,
+            ),
             reader: Reader::new(participant, config.requests, protocol.reader.clone(), on_read),
             protocol,
         })

@@ -5,6 +5,7 @@ use crate::{DiscoveryRange, Error, ParticipantConfig, StartError};
 use log::LevelFilter;
 use petrel_transport::MAX_DOMAIN;
 use std::ffi::OsString;
+use std::time::Duration;
 
 /// An environment variable has a value that means nothing.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -16,6 +17,29 @@ pub struct SettingError {
 }
 
 type Result<T> = std::result::Result<T, SettingError>;
+
+/// The least time between two samples of an instance that the readers of a topic accept.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RateLimit {
+    /// Its name in DDS, or in ROS.
+    pub topic: String,
+    pub separation: Duration,
+}
+
+impl RateLimit {
+    /// From `TOPIC=HERTZ`.
+    fn parse(text: &str) -> Option<Self> {
+        let (topic, rate) = text.rsplit_once('=').filter(|(topic, _)| !topic.trim().is_empty())?;
+        let hertz: f64 =
+            rate.to_ascii_lowercase().trim().trim_end_matches("hz").trim().parse().ok()?;
+        let separation = Duration::try_from_secs_f64(hertz.recip()).ok()?;
+        Some(Self { topic: topic.trim().into(), separation })
+    }
+
+    pub(crate) fn covers(&self, topic: &str) -> bool {
+        topic == self.topic || topic.strip_prefix("rt/") == Some(self.topic.trim_start_matches('/'))
+    }
+}
 
 const SWITCH: [(&str, bool); 8] = [
     ("on", true),
@@ -85,7 +109,13 @@ impl Variables<'_> {
         let dialects = [("standard", false), ("cyclone", true)];
         let shared_memory = self.choice("PETREL_SHARED_MEMORY", &SWITCH)?;
         let dialect = self.choice("PETREL_CONNEXT_DIALECT", &dialects)?;
+        let limits = "TOPIC=HERTZ, such as /scan=2.5, with semicolons or commas between several";
+        let rate_limits = self.parse("PETREL_RATE_LIMITS", limits, |text| {
+            let items = text.split([';', ',', '\n']).filter(|item| !item.trim().is_empty());
+            items.map(RateLimit::parse).collect()
+        })?;
         Ok(ParticipantConfig {
+            rate_limits: rate_limits.unwrap_or(config.rate_limits),
             interfaces: self.list("PETREL_INTERFACES")?.unwrap_or(config.interfaces),
             shared_memory: shared_memory.unwrap_or(config.shared_memory),
             connext_speaks_cyclone: dialect.unwrap_or(config.connext_speaks_cyclone),
@@ -118,7 +148,7 @@ impl ParticipantConfig {
         Self::default().with_petrel_variables()?.with_ros_variables()
     }
 
-    /// Applies `PETREL_INTERFACES`, `PETREL_SHARED_MEMORY` and `PETREL_CONNEXT_DIALECT`.
+    /// Applies the `PETREL_*` variables.
     pub fn with_petrel_variables(self) -> Result<Self> {
         PROCESS.apply_petrel(self)
     }
@@ -179,6 +209,22 @@ mod tests {
         assert!(!config.shared_memory && config.connext_speaks_cyclone);
         assert_eq!((config.domain, config.range), (42, DiscoveryRange::Localhost));
         assert_eq!(config.static_peers, ["arm.local", "10.0.0.3:7410"]);
+    }
+
+    #[test]
+    fn a_rate_limit_names_its_topic_as_ros_or_dds_does() {
+        let limits = |text| read(&[("PETREL_RATE_LIMITS", text)]).map(|config| config.rate_limits);
+        let [scan, square] = &limits(b" /arm/scan = 4 Hz ;Square=0.5,\r").unwrap()[..] else {
+            panic!("two limits");
+        };
+        assert_eq!((scan.separation.as_millis(), square.separation.as_millis()), (250, 2000));
+        assert!(
+            scan.covers("rt/arm/scan") && square.covers("Square") && square.covers("rt/Square")
+        );
+        assert!(!scan.covers("rt/scan") && !scan.covers("rq/arm/scan"));
+        for bad in [&b"/scan"[..], b"/scan=0", b"/scan=-1", b"=5", b"/scan=fast", b"/scan=nan"] {
+            assert_eq!(limits(bad).unwrap_err().variable, "PETREL_RATE_LIMITS");
+        }
     }
 
     #[test]

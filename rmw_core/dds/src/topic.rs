@@ -2,22 +2,24 @@
 
 use crate::{Error, GroupConfig, Result};
 use petrel_buffer::View;
-use petrel_cdr::{Filter, Plan};
-use petrel_rtps::{ContentFilter, EndpointConfig, KeyHash, Qos, SampleFilter, SampleType};
+use petrel_cdr::{Filter, KeyEncoding, KeyHasher, Plan, StructType};
+use petrel_rtps::{ContentFilter, EndpointConfig, KeyHash, Qos, Sample, SampleFilter, SampleType};
 use std::sync::Arc;
 
 #[derive(Clone, Debug, Default)]
 pub struct TopicConfig {
     pub name: String,
     pub type_name: String,
-    /// Needed for native messages, keys and content filters. Without it, samples are only bytes.
+    /// Needed for keys and content filters, unless there is a plan.
+    pub ty: Option<Arc<StructType>>,
+    /// Needed for native messages. Its type replaces `ty`.
     pub plan: Option<Arc<Plan>>,
     pub topic_data: Vec<u8>,
 }
 
 /// A name and a type. It is only a description: any participant can use it, and clones are cheap.
 #[derive(Clone, Debug)]
-pub struct Topic(Arc<TopicConfig>);
+pub struct Topic(Arc<TopicConfig>, Option<Arc<KnownType>>);
 
 impl Topic {
     pub fn new(config: TopicConfig) -> Result<Self> {
@@ -28,7 +30,14 @@ impl Topic {
         if !is_usable(&config.type_name) {
             return Err(Error::Invalid("the topic's type name is empty or contains NUL"));
         }
-        Ok(Self(Arc::new(config)))
+        let known = match (&config.plan, &config.ty) {
+            (Some(plan), _) => Some((plan.ty().clone(), plan.keys().cloned())),
+            (_, Some(ty)) => {
+                Some((ty.clone(), KeyHasher::new(ty, KeyEncoding::Standard).map(Arc::new)))
+            }
+            _ => None,
+        };
+        Ok(Self(Arc::new(config), known.map(|(ty, keys)| Arc::new(KnownType { ty, keys }))))
     }
 
     /// A keyless topic whose samples are only bytes.
@@ -46,7 +55,25 @@ impl Topic {
     }
 
     pub fn is_keyed(&self) -> bool {
-        self.0.plan.as_ref().is_some_and(|plan| plan.is_keyed())
+        self.keys().is_some()
+    }
+
+    pub fn struct_type(&self) -> Option<&Arc<StructType>> {
+        self.1.as_ref().map(|known| &known.ty)
+    }
+
+    /// The instance that a serialized sample belongs to: all zeros if the topic has no key.
+    pub fn instance(&self, sample: &[u8]) -> Result<KeyHash> {
+        Ok(KeyHash(self.keys().map_or(Ok([0; 16]), |keys| keys.hash(sample.into()))?))
+    }
+
+    pub(crate) fn keys(&self) -> Option<&KeyHasher> {
+        self.1.as_ref()?.keys.as_deref()
+    }
+
+    /// For a sample without data, a serialized one with its key and otherwise defaults.
+    pub(crate) fn expand_key(&self, sample: &Sample) -> Option<Vec<u8>> {
+        self.keys()?.sample_of(sample.payload.view()).ok()
     }
 
     /// Whether messages are laid out as they are serialized, so that writers and readers lend them.
@@ -54,8 +81,9 @@ impl Topic {
         self.plain_plan().is_ok()
     }
 
+    /// Fails if the topic has none.
     #[inline]
-    pub(crate) fn plan(&self) -> Result<&Plan> {
+    pub fn plan(&self) -> Result<&Plan> {
         match &self.0.plan {
             Some(plan) => Ok(plan),
             None => Err(Error::Unsupported("the topic has no native type")),
@@ -83,28 +111,37 @@ impl Topic {
                 topic_data: self.0.topic_data.clone(),
                 ..qos
             },
-            sample_type: self.0.plan.clone().map(|plan| Arc::new(PlannedType(plan)) as _),
+            sample_type: self.1.clone().map(|known| known as _),
             ..EndpointConfig::default()
         }
     }
 }
 
-struct PlannedType(Arc<Plan>);
+#[derive(Debug)]
+struct KnownType {
+    ty: Arc<StructType>,
+    keys: Option<Arc<KeyHasher>>,
+}
 
-impl SampleType for PlannedType {
-    /// A plan reads whole samples, so a bare key must come with its hash.
+impl SampleType for KnownType {
     fn key_hash(&self, payload: View<'_>, is_key_only: bool) -> Option<KeyHash> {
-        if is_key_only {
-            return None;
-        }
-        self.0.key_hash(payload).ok().map(KeyHash)
+        let keys = self.keys.as_ref()?;
+        if is_key_only { keys.hash_key(payload) } else { keys.hash(payload) }.ok().map(KeyHash)
+    }
+
+    fn key_of(&self, sample: View<'_>) -> Option<Vec<u8>> {
+        self.keys.as_ref()?.key_of(sample).ok()
+    }
+
+    fn flatten_key(&self, key: View<'_>) -> Option<Vec<u8>> {
+        self.keys.as_ref()?.flatten_key(key).ok()
     }
 
     fn compile_filter(
         &self,
         filter: &ContentFilter,
     ) -> std::result::Result<Arc<dyn SampleFilter>, String> {
-        match Filter::compile(self.0.ty(), &filter.expression, &filter.parameters) {
+        match Filter::compile(&self.ty, &filter.expression, &filter.parameters) {
             Ok(filter) => Ok(Arc::new(CompiledFilter(filter))),
             Err(error) => Err(error.to_string()),
         }

@@ -1,10 +1,12 @@
 //! Writers.
 
 use crate::endpoint::Side;
-use crate::{Condition, Endpoint, Error, Participant, Result, Topic};
+use crate::{Condition, Endpoint, Error, Participant, Result, RpcParameters, Topic};
 use petrel_buffer::{Payload, HEADER_LEN};
-use petrel_cdr::Plan;
-use petrel_rtps::{ChangeKind, Qos, Status, Veto, WriteError, WriteOptions, INFINITE};
+use petrel_cdr::{ByteOrder, Format, Plan, Version};
+use petrel_rtps::{
+    ChangeKind, Qos, Representation, Status, Veto, WriteError, WriteOptions, INFINITE,
+};
 use std::ffi::c_void;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -16,13 +18,21 @@ pub struct WriterConfig {
     pub qos: Qos,
     /// Remote readers for which this returns true are passed over in silence.
     pub veto: Option<Veto>,
+    /// Of the samples that it serializes. Their representation is a policy in `qos`.
+    pub byte_order: ByteOrder,
+    pub rpc: RpcParameters,
 }
 
 impl From<Qos> for WriterConfig {
     fn from(qos: Qos) -> Self {
-        Self { qos, veto: None }
+        Self { qos, ..Self::default() }
     }
 }
+
+/// Serializes a value, or only measures it if there is no room, and gives its length.
+pub(crate) trait Encode: Fn(Format, &mut [u8]) -> Encoded {}
+impl<F: Fn(Format, &mut [u8]) -> Encoded> Encode for F {}
+type Encoded = std::result::Result<usize, petrel_cdr::Error>;
 
 /// Memory for one native message, valid until it is written or returned, or its writer is dropped.
 #[derive(Debug)]
@@ -42,6 +52,9 @@ pub struct Writer {
     protocol: Arc<petrel_rtps::Writer>,
     /// Marks the memory that this writer has lent.
     loan_tag: u64,
+    format: Format,
+    /// Whether that is the format in which the topic's plan serializes fastest.
+    has_plans_format: bool,
     endpoint: Endpoint,
 }
 
@@ -51,11 +64,17 @@ impl Writer {
         topic: &Topic,
         protocol: Arc<petrel_rtps::Writer>,
         condition: Arc<Condition>,
+        order: ByteOrder,
     ) -> Self {
+        let is_xcdr2 = protocol.data().qos.formats()[0] == Representation::XCDR2;
+        let format =
+            Format { version: if is_xcdr2 { Version::Xcdr2 } else { Version::Xcdr1 }, order };
         static NEXT_TAG: AtomicU64 = AtomicU64::new(1);
         Self {
             endpoint: Endpoint::new(participant, topic, Side::Writer(protocol.clone()), condition),
             loan_tag: NEXT_TAG.fetch_add(1, Ordering::Relaxed),
+            has_plans_format: topic.plan().is_ok_and(|plan| plan.format() == format),
+            format,
             protocol,
         }
     }
@@ -83,12 +102,19 @@ impl Writer {
         self.send(&self.copy(sample)?, options)
     }
 
-    /// Serializes a message once, into the memory that its readers get.
+    /// Serializes a message once, into the memory that its readers get. For any kind of change but
+    /// a write, only its key is sent.
     ///
     /// # Safety
     /// `message` must be valid for the topic's plan, as for [`Plan::serialize`].
     #[inline]
     pub unsafe fn write_native(&self, message: *const c_void, options: WriteOptions) -> Result {
+        if !self.has_plans_format || options.kind != ChangeKind::Write {
+            let plan = self.endpoint.topic().plan()?;
+            // SAFETY: the caller vouches for the message.
+            let encode = |format, to: &mut [u8]| unsafe { plan.serialize_as(format, message, to) };
+            return self.write_encoded(options, encode);
+        }
         if !self.needs_bytes(&options)? {
             // SAFETY: the caller vouches for the message.
             unsafe { self.endpoint.topic().plan()?.validate(message) }?;
@@ -98,9 +124,28 @@ impl Writer {
         self.send(&unsafe { self.serialize(message) }?, options)
     }
 
+    #[inline]
+    pub(crate) fn write_encoded(&self, options: WriteOptions, encode: impl Encode) -> Result {
+        let len = encode(self.format, &mut [])?;
+        if !self.needs_bytes(&options)? {
+            return self.skip();
+        }
+        let payload = self.encode(len, encode)?;
+        if options.kind == ChangeKind::Write {
+            return self.send(&payload, options);
+        }
+        let keys = self.endpoint.topic().keys();
+        let keys =
+            keys.ok_or(Error::Unsupported("a topic without a key has no instances to end"))?;
+        self.send(&self.copy(&keys.key_of(payload.view())?)?, options)
+    }
+
     /// Lends memory for a message that is then written without a copy. See [`Topic::can_loan`].
     pub fn loan(&self) -> Result<Loan> {
         let plan = self.endpoint.topic().plain_plan()?;
+        if !self.has_plans_format {
+            return Err(Error::Unsupported("a loan needs XCDR1 in this machine's byte order"));
+        }
         let mut payload = self.running()?.allocate(HEADER_LEN + plan.native_size())?;
         let is_fresh = !payload.retag(self.loan_tag);
         if is_fresh {
@@ -136,6 +181,15 @@ impl Writer {
         Ok(self.running()?.request_acknowledgment() || self.wait(Status::Acknowledged, timeout)?)
     }
 
+    #[inline]
+    fn encode(&self, len: usize, encode: impl Encode) -> Result<Payload> {
+        let mut payload = self.running()?.allocate(len)?;
+        if encode(self.format, &mut payload)? != len {
+            return Err(Error::Invalid("the value changed while it was being written"));
+        }
+        Ok(payload.freeze())
+    }
+
     pub(crate) fn copy(&self, sample: &[u8]) -> Result<Payload> {
         let mut payload = self.running()?.allocate(sample.len())?;
         payload.copy_from_slice(sample);
@@ -147,6 +201,11 @@ impl Writer {
     #[inline]
     pub(crate) unsafe fn serialize(&self, message: *const c_void) -> Result<Payload> {
         let plan = self.endpoint.topic().plan()?;
+        if !self.has_plans_format {
+            // SAFETY: the caller vouches for the message.
+            let encode = |format, to: &mut [u8]| unsafe { plan.serialize_as(format, message, to) };
+            return self.encode(encode(self.format, &mut [])?, encode);
+        }
         // SAFETY: the caller vouches for the message.
         unsafe {
             let mut payload = self.running()?.allocate(plan.serialized_size(message))?;

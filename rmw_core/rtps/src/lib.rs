@@ -38,7 +38,7 @@ pub use ids::*;
 pub use io::*;
 pub use participant::Participant;
 pub use qos::*;
-pub use reader::Reader;
+pub use reader::{Reader, Watch};
 pub use receiver::{LinkPeer, Receiver};
 pub use sample::*;
 pub use service::{Client, Server};

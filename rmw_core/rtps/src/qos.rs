@@ -88,7 +88,8 @@ pub struct Qos {
     /// A reader's time-based filter.
     pub minimum_separation: Duration,
     pub presentation: Presentation,
-    /// A writer uses the first; a reader accepts any.
+    /// A writer uses the first; a reader accepts any. In an announcement, none means XCDR1. Given
+    /// none, the DDS API chooses what suits a writer's type, and both for a reader.
     pub representations: Vec<Representation>,
     pub partitions: Vec<String>,
     pub user_data: Vec<u8>,
@@ -115,7 +116,7 @@ impl Default for Qos {
             destination_order: DestinationOrder::ByReception,
             minimum_separation: Duration::ZERO,
             presentation: Presentation::default(),
-            representations: vec![Representation::XCDR1],
+            representations: Vec::new(),
             partitions: Vec::new(),
             user_data: Vec::new(),
             topic_data: Vec::new(),
@@ -147,10 +148,18 @@ impl Qos {
         self.durability != Durability::Volatile
     }
 
+    /// The representations, of which there is at least one.
+    pub fn formats(&self) -> &[Representation] {
+        match &self.representations[..] {
+            [] => &[Representation::XCDR1],
+            given => given,
+        }
+    }
+
     /// The policies in which this offer falls short of `requested`.
     pub fn conflicts(&self, requested: &Qos) -> impl Iterator<Item = Policy> {
         let (offer, request) = (self.presentation, requested.presentation);
-        let format = self.representations.first().unwrap_or(&Representation::XCDR1);
+        let format = &self.formats()[0];
         [
             (Policy::Reliability, self.reliability < requested.reliability),
             (Policy::Durability, self.durability < requested.durability),
@@ -169,7 +178,7 @@ impl Qos {
                     || (request.coherent && !offer.coherent)
                     || (request.ordered && !offer.ordered),
             ),
-            (Policy::Representation, !requested.representations.contains(format)),
+            (Policy::Representation, !requested.formats().contains(format)),
         ]
         .into_iter()
         .filter_map(|(policy, conflict)| conflict.then_some(policy))
@@ -192,7 +201,7 @@ impl Qos {
             }
             Policy::Reliability => format!("{:?}", self.reliability),
             Policy::DestinationOrder => format!("{:?}", self.destination_order),
-            Policy::Representation => format!("{:?}", self.representations),
+            Policy::Representation => format!("{:?}", self.formats()),
         }
     }
 
@@ -245,7 +254,6 @@ impl Qos {
             (self.deadline.is_zero(), "the deadline is 0"),
             (self.lease_duration.is_zero(), "the liveliness lease is 0"),
             (self.minimum_separation > self.deadline, "the time-based filter exceeds the deadline"),
-            (self.representations.is_empty(), "no data representation is given"),
             (self.presentation != Presentation::default(), "presentation is not supported"),
         ]
         .into_iter()

@@ -41,6 +41,12 @@ pub struct WriteOptions {
     pub timestamp: Option<Timestamp>,
 }
 
+impl From<ChangeKind> for WriteOptions {
+    fn from(kind: ChangeKind) -> Self {
+        Self { kind, ..Self::default() }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum InstanceState {
     #[default]
@@ -92,6 +98,16 @@ pub struct ContentFilter {
 pub trait SampleType: Send + Sync {
     /// The instance of a serialized sample, or of a serialized key. `None` if it is malformed.
     fn key_hash(&self, payload: View<'_>, is_key_only: bool) -> Option<KeyHash>;
+
+    /// The serialized key of a serialized sample.
+    fn key_of(&self, _sample: View<'_>) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// A serialized key as Cyclone DDS before 0.11 needs it.
+    fn flatten_key(&self, _key: View<'_>) -> Option<Vec<u8>> {
+        None
+    }
 
     /// # Errors
     /// A message that says what is wrong with the expression, and where.

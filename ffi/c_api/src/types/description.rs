@@ -3,7 +3,9 @@
 use super::petrel_type_t;
 use crate::error::{Failure, Result};
 use crate::pointer::{borrow, slice, text};
+use crate::values::choice;
 use petrel_cdr::{Access, Container, KeyEncoding, Layout, Member, MemberLayout};
+use petrel_cdr::{Case, EnumType, Extensibility, UnionType};
 use petrel_cdr::{Plan, Primitive, StructLayout, StructType, Type};
 use std::ffi::{c_char, c_void};
 use std::fmt::Display;
@@ -32,6 +34,18 @@ pub const PETREL_KIND_STRING: petrel_kind_t = 16;
 /// A string of UTF-16 code units.
 pub const PETREL_KIND_WSTRING: petrel_kind_t = 17;
 pub const PETREL_KIND_STRUCT: petrel_kind_t = 18;
+/// In memory, an `int32_t`.
+pub const PETREL_KIND_ENUM: petrel_kind_t = 19;
+pub const PETREL_KIND_UNION: petrel_kind_t = 20;
+
+/// How a type may differ between a writer and a reader.
+pub type petrel_extensibility_t = u32;
+pub const PETREL_FINAL: petrel_extensibility_t = 0;
+pub const PETREL_APPENDABLE: petrel_extensibility_t = 1;
+pub const PETREL_MUTABLE: petrel_extensibility_t = 2;
+
+/// Unions inside unions, which may point at each other.
+const MAX_UNION_DEPTH: usize = 100;
 
 /// How to find the elements of a container.
 pub type petrel_access_t = u32;
@@ -94,7 +108,7 @@ pub struct petrel_container_t {
     >,
 }
 
-/// One member of a struct. Start from zeros: what does not apply stays zero.
+/// One member of a struct, or a case of a union. Start from zeros: what does not apply stays zero.
 #[repr(C)]
 pub struct petrel_member_t {
     pub name: *const c_char,
@@ -113,9 +127,54 @@ pub struct petrel_member_t {
     pub sequence: *const petrel_container_t,
     /// Zero is unbounded.
     pub sequence_bound: usize,
+    /// For `PETREL_KIND_ENUM`.
+    pub enumeration: *const petrel_enum_description_t,
+    /// For `PETREL_KIND_UNION`.
+    pub choice: *const petrel_union_description_t,
+    /// Without an id, it has one more than the member before it.
+    pub has_id: bool,
+    pub id: u32,
+    pub must_understand: bool,
+    pub is_optional: bool,
+    /// The offset of a `bool` that tells whether an optional member is present.
+    pub presence_offset: usize,
+    /// The labels of a case.
+    pub labels: *const i64,
+    pub label_count: usize,
+    /// Whether the case also has every label that no other has.
+    pub is_default: bool,
 }
 
-/// A final struct, with its members in the order of their declaration.
+#[repr(C)]
+pub struct petrel_literal_t {
+    pub name: *const c_char,
+    pub value: i32,
+}
+
+/// An enum. Its first literal is its default.
+#[repr(C)]
+pub struct petrel_enum_description_t {
+    pub name: *const c_char,
+    pub literals: *const petrel_literal_t,
+    pub literal_count: usize,
+    /// Zero is 32.
+    pub bit_bound: u16,
+    pub extensibility: petrel_extensibility_t,
+}
+
+/// A union: in memory, a struct of its discriminator and its cases. Only cases without strings and
+/// sequences may overlap.
+#[repr(C)]
+pub struct petrel_union_description_t {
+    pub name: *const c_char,
+    pub size: usize,
+    /// The discriminator, then the cases.
+    pub members: *const petrel_member_t,
+    pub member_count: usize,
+    pub extensibility: petrel_extensibility_t,
+}
+
+/// A struct, with its members in the order of their declaration.
 #[repr(C)]
 pub struct petrel_type_description_t {
     /// The type name that DDS announces.
@@ -125,6 +184,7 @@ pub struct petrel_type_description_t {
     pub members: *const petrel_member_t,
     pub member_count: usize,
     pub key_encoding: petrel_key_encoding_t,
+    pub extensibility: petrel_extensibility_t,
 }
 
 impl petrel_type_description_t {
@@ -142,18 +202,74 @@ impl petrel_type_description_t {
             PETREL_KEY_NATIVE_XCDR1 => KeyEncoding::NativeXcdr1,
             other => return Err(refuse(name, format_args!("unknown key encoding {other}"))),
         };
-        let (mut members, mut places) = (Vec::new(), Vec::new());
-        for member in described {
-            // SAFETY: as above.
-            let name = unsafe { text(member.name, "a member's name") }?;
-            // SAFETY: as above.
-            let (ty, layout) = unsafe { member.convert(name) }?;
-            members.push(Member::new(name, ty).key(member.is_key));
-            places.push(MemberLayout { offset: member.offset, layout });
+        // SAFETY: as above.
+        let (members, layout) = unsafe { convert_members(described, self.size, 0) }?;
+        let ty = StructType::extensible(name, extensibility(self.extensibility)?, members);
+        Plan::compile(ty.map_err(Failure::invalid)?, layout, key_encoding).map_err(Failure::invalid)
+    }
+}
+
+fn extensibility(number: petrel_extensibility_t) -> Result<Extensibility> {
+    use Extensibility::*;
+    choice(&[Final, Appendable, Mutable], number, "extensibility")
+}
+
+/// The pointers inside must be null or valid.
+unsafe fn convert_members(
+    described: &[petrel_member_t],
+    size: usize,
+    depth: usize,
+) -> Result<(Vec<Member>, Arc<StructLayout>)> {
+    let (mut members, mut places) = (Vec::new(), Vec::new());
+    for given in described {
+        // SAFETY: the pointers are null or valid.
+        let name = unsafe { text(given.name, "a member's name") }?;
+        // SAFETY: as above.
+        let (ty, layout) = unsafe { given.convert(name, depth) }?;
+        let member = Member::new(name, ty).key(given.is_key).optional(given.is_optional);
+        let member = member.must_understand(given.must_understand);
+        members.push(if given.has_id { member.id(given.id) } else { member });
+        places.push(MemberLayout { offset: given.offset, layout });
+    }
+    Ok((members, Arc::new(StructLayout { size, members: places })))
+}
+
+impl petrel_enum_description_t {
+    /// The pointers inside must be null or valid.
+    unsafe fn convert(&self) -> Result<Type> {
+        // SAFETY: the pointers are null or valid.
+        let (name, literals) = unsafe {
+            let literals = slice(self.literals, self.literal_count, "literals")?.iter();
+            let named = literals.map(|one| Ok((text(one.name, "a literal")?.into(), one.value)));
+            (text(self.name, "an enum's name")?, named.collect::<Result<_>>()?)
+        };
+        let bits = if self.bit_bound == 0 { 32 } else { self.bit_bound };
+        let ty = EnumType::new(name, extensibility(self.extensibility)?, bits, literals);
+        ty.map(Type::Enum).map_err(Failure::invalid)
+    }
+}
+
+impl petrel_union_description_t {
+    /// The pointers inside must be null or valid.
+    unsafe fn convert(&self, depth: usize) -> Result<(Type, Layout)> {
+        // SAFETY: the pointers are null or valid.
+        unsafe {
+            let name = text(self.name, "a union's name")?;
+            if depth > MAX_UNION_DEPTH {
+                return Err(refuse(name, "it contains itself, or is nested too deep"));
+            }
+            let described = slice(self.members, self.member_count, "members")?;
+            let (members, layout) = convert_members(described, self.size, depth)?;
+            let mut members = members.into_iter().zip(described);
+            let (switch, _) = members.next().ok_or_else(|| refuse(name, "it has no members"))?;
+            let cases = members.map(|(member, given)| {
+                let labels = slice(given.labels, given.label_count, "labels")?.into();
+                Ok(Case { member, labels, is_default: given.is_default })
+            });
+            let cases = cases.collect::<Result<_>>()?;
+            let ty = UnionType::new(name, extensibility(self.extensibility)?, switch.ty, cases);
+            Ok((Type::Union(ty.map_err(Failure::invalid)?), Layout::Struct(layout)))
         }
-        let layout = Arc::new(StructLayout { size: self.size, members: places });
-        let ty = StructType::new(name, members).map_err(Failure::invalid)?;
-        Plan::compile(ty, layout, key_encoding).map_err(Failure::invalid)
     }
 }
 
@@ -184,7 +300,7 @@ fn primitive(kind: petrel_kind_t) -> Option<Primitive> {
 
 impl petrel_member_t {
     /// The pointers inside must be null or valid.
-    unsafe fn convert(&self, name: &str) -> Result<(Type, Layout)> {
+    unsafe fn convert(&self, name: &str, depth: usize) -> Result<(Type, Layout)> {
         let count = |count: usize| match u32::try_from(count) {
             Ok(count) => Ok((count != 0).then_some(count)),
             Err(_) => Err(refuse(name, format_args!("{count} elements are too many for CDR"))),
@@ -207,6 +323,15 @@ impl petrel_member_t {
                     &nested.ok_or_else(|| Failure::null(&format!("the type of '{name}'")))?.0;
                 (Type::Struct(plan.ty().clone()), Layout::Struct(plan.layout().clone()))
             }
+            // SAFETY: as above.
+            (PETREL_KIND_ENUM, _) => unsafe {
+                let described = borrow(self.enumeration, &format!("the enum of '{name}'"))?;
+                (described.convert()?, Layout::Primitive)
+            },
+            // SAFETY: as above.
+            (PETREL_KIND_UNION, _) => unsafe {
+                borrow(self.choice, &format!("the union of '{name}'"))?.convert(depth + 1)?
+            },
             (kind, _) => return Err(refuse(name, format_args!("unknown kind {kind}"))),
         };
         if let Some(len) = count(self.array_length)? {
@@ -215,6 +340,9 @@ impl petrel_member_t {
         if let Some(sequence) = sequence {
             ty = ty.sequence(count(self.sequence_bound)?);
             layout = Layout::Sequence(sequence.convert(name)?, Box::new(layout));
+        }
+        if self.is_optional {
+            layout = Layout::Optional { presence: self.presence_offset, value: Box::new(layout) };
         }
         Ok((ty, layout))
     }
@@ -255,6 +383,7 @@ mod tests {
                 members: &member,
                 member_count: 1,
                 key_encoding: PETREL_KEY_STANDARD,
+                extensibility: PETREL_FINAL,
             };
             let cause = |_| CStr::from_ptr(petrel_last_error()).to_string_lossy().into();
             description.compile().map_err(cause)

@@ -1,6 +1,7 @@
 //! Types: compiled once from a description, then used by topics and to serialize on their own.
 
-mod description;
+pub mod containers;
+pub mod description;
 
 use crate::error::*;
 use crate::pointer::{borrow, create, delete, non_null, output, slice};
@@ -15,7 +16,8 @@ pub struct petrel_type_t(pub(crate) Arc<Plan>);
 /// What follows from a type's description.
 #[repr(C)]
 pub struct petrel_type_info_t {
-    /// The most bytes of a sample, header included, or zero if the type is unbounded.
+    /// The most bytes of a sample, header included, or zero if the type is unbounded, is not final,
+    /// or has an enum, a union or an optional member.
     pub max_serialized_size: usize,
     /// Whether a message in memory is its own serialized body, so that it can be loaned.
     pub is_plain: bool,

@@ -158,7 +158,7 @@ impl Type {
         }
     }
 
-    /// A floor, never zero, on the serialized bytes of a value in XCDR1.
+    /// A floor, never zero, on the serialized bytes of a value.
     pub(crate) fn min_size(&self) -> usize {
         match self {
             Self::Primitive(primitive) => primitive.size(),

@@ -35,7 +35,7 @@ pub(super) fn mismatch(path: &str) -> TypeError {
     TypeError::new(path, "has a layout that does not fit its type")
 }
 
-pub(super) fn native_size(ty: &Type, layout: &Layout, path: &str) -> Result<usize, TypeError> {
+pub(crate) fn native_size(ty: &Type, layout: &Layout, path: &str) -> Result<usize, TypeError> {
     let size = match (ty, layout) {
         (Type::Primitive(primitive), Layout::Primitive) => primitive.size(),
         (Type::Array { element, len }, Layout::Array(layout)) => {

@@ -9,6 +9,7 @@ mod run;
 mod slot;
 mod tree;
 
+pub(crate) use compile::native_size;
 pub(crate) use copy::copy;
 
 use crate::{Cursor, Encoder, Extensibility, Format, Layout, Type, Version};

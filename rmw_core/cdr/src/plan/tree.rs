@@ -35,6 +35,8 @@ pub(super) struct Elements {
     /// Of the collection.
     form: Form,
     stride: usize,
+    /// A floor on an element's serialized bytes.
+    min_size: usize,
     node: Box<Node>,
 }
 
@@ -50,9 +52,10 @@ impl Node {
     pub fn compile(ty: &Type, layout: &Layout, path: &str) -> Result<Self, TypeError> {
         let slot =
             |container: &_, content, bound: &_| Slot::new(*container, 0, content, *bound, path);
-        let elements = |element, layout| {
+        let elements = |element: &Type, layout| {
             let node = Box::new(Self::compile(element, layout, path)?);
-            Ok(Elements { form: ty.form(), stride: native_size(element, layout, path)?, node })
+            let (stride, min_size) = (native_size(element, layout, path)?, element.min_size());
+            Ok(Elements { form: ty.form(), stride, min_size, node })
         };
         Ok(match (ty, layout) {
             (Type::Primitive(primitive), Layout::Primitive) => Self::Primitive(*primitive),
@@ -189,7 +192,7 @@ impl Node {
                 }
                 Self::WString(slot) => super::decode::read_wide(slot, cursor, at)?,
                 Self::Sequence(slot, elements) => cursor.collection(elements.form, |cursor| {
-                    let len = cursor.length(slot.bound, 1)?;
+                    let len = cursor.length(slot.bound, elements.min_size)?;
                     elements.read(slot.resize(at, len, false)?, len, cursor)
                 })?,
                 Self::Array(len, elements) => {

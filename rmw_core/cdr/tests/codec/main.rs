@@ -1,4 +1,5 @@
 mod bytes;
+mod derived;
 mod filters;
 mod keys;
 mod memory;

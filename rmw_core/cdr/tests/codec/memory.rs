@@ -277,6 +277,15 @@ impl Message {
         Ok(buffer)
     }
 
+    pub fn serialize_as(&self, format: Format) -> Vec<u8> {
+        // SAFETY: as for `size`.
+        let write =
+            |to: &mut [u8]| unsafe { self.plan.serialize_as(format, self.start.cast(), to) };
+        let mut buffer = vec![0xee; write(&mut []).unwrap()];
+        write(&mut buffer).unwrap();
+        buffer
+    }
+
     pub fn deserialize(&mut self, sample: &[u8]) -> Result<Value, Error> {
         // SAFETY: as for `size`.
         unsafe { self.plan.deserialize(sample.into(), self.start.cast()) }?;

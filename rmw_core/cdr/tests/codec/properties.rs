@@ -49,6 +49,25 @@ fn deserializing_replaces_whatever_the_message_held() {
 }
 
 #[test]
+fn the_tree_agrees_with_the_program_in_every_format() {
+    for mut case in cases(600) {
+        let (value, mut other) = (case.value(false), Message::new(&case.ty, case.seed + 1));
+        let mut reference = encode(&case.ty, &value, true);
+        let hash = other.plan.key_hash(reference[..].into());
+        case.message.set(&value);
+        for order in [ByteOrder::Big, ByteOrder::Little] {
+            let sample = case.message.serialize_as(Format { order, ..Format::XCDR2 });
+            assert_eq!(other.deserialize(&sample).as_ref(), Ok(&value), "seed {}", case.seed);
+            assert_eq!(other.plan.key_hash(sample[..].into()), hash, "seed {}", case.seed);
+        }
+        reference[3] = reference.len().wrapping_neg() as u8 & 3;
+        reference.resize(reference.len() + usize::from(reference[3]), 0);
+        let big = Format { order: ByteOrder::Big, ..Format::XCDR1 };
+        assert_eq!(case.message.serialize_as(big), reference, "seed {}", case.seed);
+    }
+}
+
+#[test]
 fn the_fullest_message_has_the_maximum_size() {
     let mut bounded = 0;
     for mut case in cases(1000) {

@@ -40,6 +40,8 @@ pub struct RuntimeConfig {
     pub connext_speaks_cyclone: bool,
     /// The file that keeps the samples of PERSISTENT writers. It is created if it is missing.
     pub store: Option<std::path::PathBuf>,
+    /// Time-based filters for the readers of some topics, whatever their own QoS.
+    pub rate_limits: Vec<crate::RateLimit>,
     pub drive: Drive,
     pub hooks: Option<Arc<dyn Hooks>>,
 }
@@ -57,6 +59,7 @@ impl Default for RuntimeConfig {
             properties: Vec::new(),
             connext_speaks_cyclone: false,
             store: None,
+            rate_limits: Vec::new(),
             drive: Drive::default(),
             hooks: None,
         }

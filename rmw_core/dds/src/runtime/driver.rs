@@ -65,6 +65,9 @@ pub(crate) struct Driver {
     drive: Drive,
     generation: u32,
     hooks: Option<Arc<dyn Hooks>>,
+    pub builtin_conditions: crate::wait::ConditionList,
+    /// Those of the endpoints that a task has waited for.
+    pub awaited_conditions: crate::wait::ConditionList,
     /// Turns that have asked for the hooks to run. The first runs them for all.
     hook_requests: AtomicUsize,
     next_tidy: Mutex<Moment>,
@@ -109,6 +112,8 @@ impl Driver {
             drive: config.drive,
             generation: fork::generation(),
             hooks: config.hooks,
+            builtin_conditions: Default::default(),
+            awaited_conditions: Default::default(),
             hook_requests: AtomicUsize::new(0),
             next_tidy: Mutex::new(clock::now() + TIDY_PERIOD),
             enlisting: Mutex::new(()),
@@ -322,8 +327,11 @@ impl Driver {
             let hooks = || self.hooks.as_ref().filter(|_| !self.is_stopping());
             let events = self.protocol.take_discovery_events();
             self.reporter.note_discoveries(&events, &self.protocol);
-            if let Some(hooks) = hooks().filter(|_| !events.is_empty()) {
-                call_out(|| hooks.on_discovery(events));
+            if !events.is_empty() {
+                if let Some(hooks) = hooks() {
+                    call_out(|| hooks.on_discovery(events));
+                }
+                self.builtin_conditions.trigger();
             }
             if self.protocol.flush_is_due() {
                 if let Some(hooks) = hooks() {
@@ -405,6 +413,7 @@ impl Driver {
         }
         self.lifetime.close();
         self.reporter.close();
+        self.awaited_conditions.wake_tasks();
         self.protocol.begin_shutdown();
         let deadline = clock::now() + LINGER;
         while !(self.protocol.is_drained() && self.transports.flush()) && clock::now() < deadline {

@@ -271,3 +271,28 @@ impl Observer for Condition {
         self.announce(status.mask(), count);
     }
 }
+
+/// Conditions that are told of something together, for as long as each exists.
+#[derive(Default)]
+pub(crate) struct ConditionList(Mutex<Vec<Weak<Condition>>>);
+
+impl ConditionList {
+    pub fn add(&self, condition: &Arc<Condition>) {
+        let mut all = self.0.lock();
+        all.retain(|other| other.strong_count() > 0);
+        all.push(Arc::downgrade(condition));
+    }
+
+    pub fn trigger(&self) {
+        self.living().iter().for_each(|condition| condition.trigger());
+    }
+
+    /// Has the tasks that wait for them look again.
+    pub fn wake_tasks(&self) {
+        self.living().iter().for_each(|condition| condition.listeners.wake_all());
+    }
+
+    fn living(&self) -> Vec<Arc<Condition>> {
+        self.0.lock().iter().filter_map(Weak::upgrade).collect()
+    }
+}

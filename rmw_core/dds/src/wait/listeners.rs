@@ -123,6 +123,10 @@ impl Listeners {
     pub fn close(&self) {
         let masks: Vec<_> = self.state.lock().slots.iter().map(|slot| slot.mask).collect();
         masks.into_iter().for_each(|mask| self.replace(mask, None));
+        self.wake_all();
+    }
+
+    pub fn wake_all(&self) {
         self.wake(&mut self.state.lock(), u32::MAX);
     }
 }

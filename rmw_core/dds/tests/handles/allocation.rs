@@ -59,3 +59,21 @@ fn write_wait_take_and_loans_allocate_nothing_once_warm() {
     let batches: Vec<_> = (0..5).map(|_| allocations_in_a_batch()).collect();
     assert!(batches.contains(&0), "{batches:?}");
 }
+
+#[test]
+fn a_derived_keyed_type_allocates_nothing_once_warm() {
+    isolated!();
+    let (writer, reader) = crate::typed::pair(Qos::default());
+    let (sent, mut taken) = (crate::typed::robot(&"x".repeat(300), 1), DdsType::default_value());
+    let mut allocations_in_a_batch = || {
+        let before = ALLOCATIONS.get();
+        for _ in 0..200 {
+            writer.write(&sent).unwrap();
+            await_status(reader.endpoint(), Status::DataAvailable);
+            assert!(reader.take_into(&mut taken).unwrap().is_some() && taken == sent);
+        }
+        ALLOCATIONS.get() - before
+    };
+    let batches: Vec<_> = (0..5).map(|_| allocations_in_a_batch()).collect();
+    assert!(batches[0] > 0 && batches.contains(&0), "{batches:?}");
+}

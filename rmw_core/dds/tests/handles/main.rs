@@ -6,3 +6,4 @@ mod lifetime;
 mod loans;
 mod services;
 mod topics;
+mod typed;

@@ -126,7 +126,11 @@ fn partitions_and_required_user_data_choose_the_readers() {
             let qos = Qos { user_data: data.into(), ..Qos::default() };
             far.subscriber(group(name)).reader(&topic, qos.into()).unwrap()
         });
-    let config = WriterConfig { qos: Qos::default(), veto: Some(require_user_data(b"key=1;")) };
+    let config = WriterConfig {
+        qos: Qos::default(),
+        veto: Some(require_user_data(b"key=1;")),
+        ..WriterConfig::default()
+    };
     let writer = participant().publisher(group("a*")).writer(&topic, config).unwrap();
     // Endpoints are announced in order, so the others have been judged by then.
     await_matches(writer.endpoint(), 1);

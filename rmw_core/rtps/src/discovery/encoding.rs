@@ -6,6 +6,7 @@ use crate::*;
 use std::time::Duration;
 
 const FILTER_CLASS: &str = "DDSSQL";
+const CYCLONE_VERSION: u16 = 0x8007;
 const DEFAULT_LEASE: Duration = Duration::from_secs(100);
 
 /// The key of an announcement, sent when its entity goes.
@@ -62,7 +63,24 @@ fn read_other(parameters: &mut Vec<Parameter>, id: u16, value: Cursor) -> Option
     (id & pid::MUST_UNDERSTAND == 0).then_some(())
 }
 
+/// Five words come first, and then a string such as "host/0.10.5/Linux/Linux".
+fn read_cyclone_version(mut value: Cursor) -> Option<String> {
+    value.array::<20>()?;
+    value.string()?.split('/').nth(1).map(str::to_owned)
+}
+
 impl ParticipantData {
+    /// The property under which a Cyclone DDS peer's release is listed.
+    pub const CYCLONE_VERSION: &'static str = "cyclonedds.version";
+
+    /// Whether it is a Cyclone DDS before 0.11, which leaves all headers out of a serialized key.
+    pub(crate) fn has_flat_keys(&self) -> bool {
+        self.properties.iter().any(|(name, version)| {
+            name == Self::CYCLONE_VERSION
+                && ["0.9.", "0.10."].iter().any(|v| version.starts_with(v))
+        })
+    }
+
     pub(crate) fn encode(&self) -> Vec<u8> {
         let mut list = ListBuilder::new();
         let guid = self.prefix.with(EntityId::PARTICIPANT);
@@ -96,6 +114,7 @@ impl ParticipantData {
 
     pub(crate) fn decode(payload: &[u8], vendor: VendorId) -> Option<Self> {
         let mut data = Self { vendor, lease_duration: DEFAULT_LEASE, ..Self::default() };
+        let mut cyclone_version = None;
         read_payload(payload, |id, mut value| {
             let Locators { discovery, discovery_multicast, user } = &mut data.locators;
             match id {
@@ -116,10 +135,15 @@ impl ParticipantData {
                 pid::PROPERTY_LIST => {
                     data.properties = value.list(|pair| Some((pair.string()?, pair.string()?)))?
                 }
+                CYCLONE_VERSION if vendor == VendorId::CYCLONE => {
+                    let name = ParticipantData::CYCLONE_VERSION.to_owned();
+                    cyclone_version = read_cyclone_version(value).map(|version| (name, version));
+                }
                 _ => read_other(&mut data.parameters, id, value)?,
             }
             Some(())
         })?;
+        data.properties.extend(cyclone_version);
         (data.prefix != GuidPrefix::UNKNOWN).then_some(data)
     }
 }
@@ -192,9 +216,9 @@ fn encode_qos(list: &mut ListBuilder, qos: &Qos, is_writer: bool) {
         History::KeepAll => out.put_u64(1 << 32 | 1),
     });
     list.add(pid::DATA_REPRESENTATION, |out| {
-        let count = if is_writer { 1 } else { qos.representations.len() };
+        let count = if is_writer { 1 } else { qos.formats().len() };
         out.put_u32(count as u32);
-        qos.representations.iter().take(count).for_each(|format| out.put_u16(format.0 as u16));
+        qos.formats().iter().take(count).for_each(|format| out.put_u16(format.0 as u16));
     });
     for (id, duration, default) in [
         (pid::DEADLINE, qos.deadline, INFINITE),

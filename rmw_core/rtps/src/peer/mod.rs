@@ -29,6 +29,7 @@ const SOCKET_RETRY: Duration = Duration::from_millis(1);
 pub(crate) struct Peer {
     pub prefix: GuidPrefix,
     pub vendor: VendorId,
+    pub has_flat_keys: bool,
     pub last_heard: SharedMoment,
     context: Arc<Context>,
     carrier: Carrier,
@@ -87,14 +88,23 @@ impl Peer {
         }));
         Arc::new_cyclic(|peer: &Weak<Self>| {
             let carrier = Carrier::Datagrams(network, Alarm::new(peer.clone()));
-            Self::new(context, data.prefix, data.vendor, carrier)
+            let has_flat_keys = data.has_flat_keys();
+            Self { has_flat_keys, ..Self::new(context, data.prefix, data.vendor, carrier) }
         })
     }
 
     fn new(context: &Arc<Context>, prefix: GuidPrefix, vendor: VendorId, carrier: Carrier) -> Self {
         let (context, last_heard) = (context.clone(), SharedMoment::default());
         last_heard.set(context.environment.now());
-        Self { prefix, vendor, last_heard, context, carrier, blocked: Mutex::default() }
+        Self {
+            prefix,
+            vendor,
+            has_flat_keys: false,
+            last_heard,
+            context,
+            carrier,
+            blocked: Mutex::default(),
+        }
     }
 
     #[inline]

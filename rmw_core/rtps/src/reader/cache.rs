@@ -7,7 +7,7 @@ use crate::ledger::Ledger;
 use crate::*;
 use petrel_buffer::Payload;
 use smallvec::SmallVec;
-use std::collections::VecDeque;
+use std::collections::{hash_map, VecDeque};
 use std::time::Duration;
 
 /// What became of a sample that was offered.
@@ -37,6 +37,8 @@ struct Entry {
 struct Instance {
     /// The reception numbers of its samples. Left empty for the one instance of a keyless topic.
     samples: VecDeque<i64>,
+    /// Its serialized key, for the samples without data that come without one.
+    key: Option<Payload>,
     state: InstanceState,
     was_seen: bool,
     writers: SmallVec<[Guid; 1]>,
@@ -56,6 +58,8 @@ pub(super) struct Cache {
     bytes: usize,
     received: i64,
     pub unread: usize,
+    /// Counts the changes of an instance's state, and the samples that were read and pushed out.
+    pub state_changes: u64,
     pub deadlines: Deadlines,
     /// No later than the first end of a lifespan.
     pub expiry: Moment,
@@ -63,6 +67,19 @@ pub(super) struct Cache {
 
 fn limit(most: Option<u32>) -> usize {
     most.map_or(usize::MAX, |most| most as usize)
+}
+
+/// Puts the present state of its instance into a sample's info.
+#[inline]
+fn with_state<'a>(
+    sample: &'a mut Sample,
+    instances: &Option<Map<KeyHash, Instance>>,
+    single: &Instance,
+) -> &'a Sample {
+    let instance = instances.as_ref().and_then(|all| all.get(&sample.info.instance));
+    let Instance { state, was_seen, .. } = instance.unwrap_or(single);
+    (sample.info.instance_state, sample.info.is_new_instance) = (*state, !was_seen);
+    sample
 }
 
 impl Cache {
@@ -77,6 +94,7 @@ impl Cache {
             bytes: 0,
             received: 0,
             unread: 0,
+            state_changes: 0,
             deadlines: Deadlines::new(qos.deadline),
             expiry: Moment::NEVER,
         }
@@ -123,7 +141,8 @@ impl Cache {
     pub fn add(
         &mut self,
         author: Author,
-        change: Change,
+        mut change: Change,
+        key_of: impl FnOnce(&Payload) -> Option<Payload>,
         arrival: Timestamp,
         now: Moment,
     ) -> Outcome {
@@ -131,12 +150,19 @@ impl Cache {
         if change.expires <= now {
             return Outcome::Filtered;
         }
-        if let Some(instances) = self.instances.as_ref().filter(|known| !known.contains_key(&key)) {
-            if change.kind == ChangeKind::Unregister {
-                return Outcome::Filtered;
-            }
-            if instances.len() >= limit(self.qos.limits.max_instances).min(limits::INSTANCES) {
-                return Outcome::Rejected;
+        if let Some(instances) = &mut self.instances {
+            let most = limit(self.qos.limits.max_instances).min(limits::INSTANCES);
+            let has_room = instances.len() < most;
+            let instance = match instances.entry(key) {
+                hash_map::Entry::Occupied(known) => known.into_mut(),
+                _ if change.kind == ChangeKind::Unregister => return Outcome::Filtered,
+                hash_map::Entry::Vacant(new) if has_room => new.insert(Instance::default()),
+                _ => return Outcome::Rejected,
+            };
+            match (&instance.key, change.kind) {
+                (None, ChangeKind::Write) => instance.key = key_of(&change.payload),
+                (Some(key), _) if change.payload.is_empty() => change.payload = key.clone(),
+                _ => {}
             }
         }
         if !self.is_builtin && !self.update_instance(key, author, &change, now) {
@@ -199,6 +225,7 @@ impl Cache {
         let has_changed = std::mem::replace(&mut instance.state, state) != state;
         if state != InstanceState::Alive {
             self.deadlines.forget(key);
+            self.state_changes += 1;
             return has_changed;
         }
         instance.was_seen &= !has_changed;
@@ -208,6 +235,7 @@ impl Cache {
             instance.accepted = Some(now);
         }
         self.deadlines.renew(key, now);
+        self.state_changes += u64::from(has_changed);
         !is_too_soon
     }
 
@@ -235,6 +263,8 @@ impl Cache {
             let Some(old) = oldest.and_then(|oldest| self.remove(oldest)) else { break };
             if !old.info.was_read {
                 outcome = Outcome::Displaced;
+            } else {
+                self.state_changes += 1;
             }
         }
         outcome
@@ -285,11 +315,7 @@ impl Cache {
             if chosen.len() == max {
                 break;
             }
-            let keyed = self.instances.as_ref().and_then(|all| all.get(&sample.info.instance));
-            let instance = keyed.unwrap_or(&self.single);
-            sample.info.instance_state = instance.state;
-            sample.info.is_new_instance = !instance.was_seen;
-            if wanted(sample) {
+            if wanted(with_state(sample, &self.instances, &self.single)) {
                 chosen.push(sample.clone());
                 self.unread -= usize::from(!std::mem::replace(&mut sample.info.was_read, true));
             }
@@ -301,6 +327,17 @@ impl Cache {
             self.remove(sample.info.reception_sequence as i64);
         }
         chosen
+    }
+
+    pub fn has_any(&mut self, wanted: &dyn Fn(&Sample) -> bool) -> bool {
+        let Self { entries, instances, single, .. } = self;
+        entries.iter_mut().any(|entry| wanted(with_state(&mut entry.sample, instances, single)))
+    }
+
+    pub fn has_newest(&self, wanted: &dyn Fn(&Sample) -> bool) -> bool {
+        self.entries.get(self.received).is_some_and(|entry| {
+            wanted(with_state(&mut entry.sample.clone(), &self.instances, &self.single))
+        })
     }
 
     /// Drops the samples whose lifespan is over.
@@ -329,7 +366,7 @@ impl Cache {
     }
 
     /// A writer has gone or lost its liveliness. Returns how many instances that left without a
-    /// writer; each gets a sample, with the `empty` payload, that says so.
+    /// writer; each gets a sample, with its key or else `empty`, that says so.
     pub fn drop_writer(&mut self, writer: Guid, empty: &Payload, arrival: Timestamp) -> usize {
         let is_other = |owner: &Author| owner.guid != writer;
         self.single.owner = self.single.owner.filter(is_other);
@@ -359,7 +396,8 @@ impl Cache {
                 reception_timestamp: arrival,
                 ..SampleInfo::default()
             };
-            self.push(Sample { payload: empty.clone(), info }, Moment::NEVER);
+            let payload = self.instance(instance).key.as_ref().unwrap_or(empty).clone();
+            self.push(Sample { payload, info }, Moment::NEVER);
         }
         orphans.len()
     }

@@ -8,6 +8,7 @@ use crate::service::{cyclone_id, strip_cyclone_header, Role};
 use crate::timers::Alarm;
 use crate::turn::{Board, Turn};
 use crate::*;
+use petrel_buffer::Payload;
 use std::sync::Arc;
 
 pub(super) struct Inbox {
@@ -24,6 +25,7 @@ pub(super) struct Inbox {
     pub keeps_last: bool,
     /// The writers that have samples waiting for room.
     pub holding: Vec<Guid>,
+    pub watches: Vec<Arc<Watch>>,
 }
 
 impl Inbox {
@@ -71,12 +73,14 @@ impl Inbox {
             change.request = Some(self.identify(source, &mut change).filter(|_| !is_key_only)?);
         }
         // Under ROS, Fast DDS sends hashes that differ between samples with the same key.
-        let is_doubtful = source.is_foreign() && self.sample_type.is_some() && !is_key_only;
+        let is_doubtful =
+            source.is_foreign() && self.sample_type.is_some() && !change.payload.is_empty();
         if self.is_keyed && (change.key.is_none() || is_doubtful) {
             let hash =
                 |known: &Arc<dyn SampleType>| known.key_hash(change.payload.view(), is_key_only);
             // A reader without the type cannot tell instances apart.
-            change.key = self.sample_type.as_ref().map_or(Some(KeyHash::default()), hash);
+            let found = self.sample_type.as_ref().map_or(Some(KeyHash::default()), hash);
+            change.key = found.or(change.key.filter(|_| is_key_only));
             if change.key.is_none() {
                 self.context.note_malformed("sample");
                 return None;
@@ -121,7 +125,12 @@ impl Inbox {
             arrival = arrival.max(change.timestamp);
         }
         let len = change.payload.len() as u64;
-        match self.cache.add(author, change, arrival, turn.now) {
+        let key_of = |sample: &Payload| {
+            let key = self.sample_type.as_ref()?.key_of(sample.view())?;
+            self.context.heap.copy(key[..].into())
+        };
+        let states = self.cache.state_changes;
+        match self.cache.add(author, change, key_of, arrival, turn.now) {
             Outcome::Filtered => {}
             Outcome::Rejected => self.reject(source, turn),
             outcome => {
@@ -129,6 +138,8 @@ impl Inbox {
                 self.traffic.bytes += len;
                 self.traffic.overwritten += u64::from(outcome == Outcome::Displaced);
                 turn.raise(&self.board.observer, Status::DataAvailable, 1);
+                let is_all = outcome == Outcome::Added && states == self.cache.state_changes;
+                self.refresh_watches(is_all, turn);
             }
         }
         self.context.set_alarm(&self.alarm, self.cache.deadlines.earliest.min(self.cache.expiry));
@@ -199,7 +210,13 @@ impl Inbox {
         let ended = self.cache.drop_writer(writer, &empty.freeze(), turn.wall_time(&self.context));
         if ended > 0 {
             turn.raise(&self.board.observer, Status::DataAvailable, ended);
+            self.refresh_watches(false, turn);
         }
+    }
+
+    #[inline]
+    pub fn refresh_watches(&mut self, only_newest: bool, turn: &mut Turn) {
+        self.watches.iter().for_each(|watch| watch.refresh(&mut self.cache, only_newest, turn));
     }
 
     #[inline]

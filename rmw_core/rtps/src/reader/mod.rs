@@ -6,6 +6,9 @@ mod reassembly;
 mod sequencer;
 mod sources;
 mod stream;
+mod watch;
+
+pub use watch::Watch;
 
 use crate::change::Change;
 use crate::context::{Context, Map};
@@ -90,6 +93,7 @@ impl Reader {
                 is_reliable: data.qos.is_reliable(),
                 keeps_last: data.qos.history != History::KeepAll,
                 holding: Vec::new(),
+                watches: Vec::new(),
             };
             let (sources, bookmarks) = (Map::default(), VecDeque::new());
             Self {
@@ -139,8 +143,10 @@ impl Reader {
         }
         let result = act(&mut state.inbox.cache);
         state.inbox.update_flag();
-        if !state.inbox.holding.is_empty() && state.inbox.cache.wants_more() {
+        let releases = !state.inbox.holding.is_empty() && state.inbox.cache.wants_more();
+        if releases || !state.inbox.watches.is_empty() {
             let mut turn = self.context.turn();
+            state.inbox.refresh_watches(false, &mut turn);
             self.release_held(&mut state, &mut turn);
             drop(state);
         }
@@ -226,6 +232,7 @@ impl Timed for Reader {
         }
         state.inbox.cache.expire(turn.now);
         state.inbox.update_flag();
+        state.inbox.refresh_watches(false, turn);
         self.release_held(state, turn);
         let State { sources, inbox, acknack_count, .. } = state;
         // A stream of short-lived samples must not ring for each one; a take checks exactly.

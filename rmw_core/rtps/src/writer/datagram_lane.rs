@@ -137,10 +137,11 @@ impl DatagramLane {
         let mut coming: Vec<_> = std::iter::from_fn(|| self.unsent.pop()).collect();
         for old in books.history.iter().filter(|old| subscriber.wants(old, Audience::All)) {
             if old.sequence >= self.next {
-                coming.push(old.clone());
+                coming.push(terms.change_for(&self.peer, old));
             } else if self.framing.fragment_size > 0 {
                 let reader = subscriber.data.guid.entity;
-                self.repairs.push_back(Transfer::whole(old.clone(), reader, &self.framing));
+                let old = terms.change_for(&self.peer, old);
+                self.repairs.push_back(Transfer::whole(old, reader, &self.framing));
             }
         }
         coming.sort_by_key(|change| change.sequence);
@@ -186,7 +187,7 @@ impl DatagramLane {
 
     #[inline]
     pub fn offer(&mut self, change: &Change, terms: &Terms, books: &mut Books, now: Moment) {
-        self.unsent.push(change.clone());
+        self.unsent.push(terms.change_for(&self.peer, change));
         self.trim(terms, books, now);
     }
 

@@ -103,6 +103,7 @@ impl Writer {
                 writer: writer.clone(),
                 data,
                 role,
+                sample_type: config.sample_type.clone(),
                 depth,
             },
         })
@@ -115,6 +116,11 @@ impl Writer {
     /// What it announces.
     pub fn data(&self) -> Arc<EndpointData> {
         self.terms.data.clone()
+    }
+
+    /// Whether it has been deleted. It may still be delivering.
+    pub fn is_closed(&self) -> bool {
+        self.state.lock().is_closed
     }
 
     /// Memory for a sample: shared with the other processes on this host when that saves a copy.

@@ -16,6 +16,7 @@ pub(super) struct Terms {
     pub alarm: Arc<Alarm>,
     pub data: Arc<EndpointData>,
     pub role: Role,
+    pub sample_type: Option<Arc<dyn SampleType>>,
     /// `usize::MAX` for keep-all.
     pub depth: usize,
 }
@@ -24,6 +25,19 @@ impl Terms {
     #[inline]
     pub fn entity(&self) -> EntityId {
         self.data.guid.entity
+    }
+
+    /// A change, with a bare key in the form that `peer` reads.
+    #[inline]
+    pub fn change_for(&self, peer: &Peer, change: &Change) -> Change {
+        let mut change = change.clone();
+        if change.kind != ChangeKind::Write && peer.has_flat_keys {
+            let key =
+                self.sample_type.as_ref().and_then(|ty| ty.flatten_key(change.payload.view()));
+            let key = key.and_then(|key| self.context.heap.copy(key[..].into()));
+            change.payload = key.unwrap_or(change.payload);
+        }
+        change
     }
 
     /// Whether a full lane makes the writer wait, which is how keep-all loses nothing.

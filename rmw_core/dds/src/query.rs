@@ -1,0 +1,87 @@
+//! Read and query conditions.
+
+use crate::{Condition, Error, Participant, Reader, Result};
+use petrel_cdr::Filter;
+use petrel_rtps::{ChangeKind, ConfigError, ContentFilter, InstanceState, KeyHash, Sample, Watch};
+use std::sync::Arc;
+
+/// A choice among the samples that a reader holds. What is not given does not matter.
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    pub was_read: Option<bool>,
+    pub is_new_instance: Option<bool>,
+    /// Any of these.
+    pub instance_states: Vec<InstanceState>,
+    pub instance: Option<KeyHash>,
+    /// A sample without data is judged by its key, with defaults for the other members.
+    pub filter: Option<ContentFilter>,
+}
+
+/// A [`Query`] on one reader.
+pub struct QueryCondition {
+    watch: Arc<Watch>,
+    reader: Arc<petrel_rtps::Reader>,
+    condition: Arc<Condition>,
+    participant: Participant,
+}
+
+impl QueryCondition {
+    /// Has [`crate::Status::DataAvailable`] raised while the reader holds a sample that fits.
+    pub fn condition(&self) -> &Condition {
+        &self.condition
+    }
+}
+
+impl Drop for QueryCondition {
+    fn drop(&mut self) {
+        if self.participant.is_forked() {
+            // Freeing these would take locks that the parent's other threads may have held.
+            return std::mem::forget((self.reader.clone(), self.watch.clone()));
+        }
+        self.reader.unwatch(&self.watch);
+        self.condition.close();
+    }
+}
+
+impl Reader {
+    /// While the result lives, each take from the reader looks through its samples once more.
+    pub fn query(&self, query: Query) -> Result<QueryCondition> {
+        let (topic, participant) = (self.endpoint().topic(), self.endpoint().participant.clone());
+        participant.check_process()?;
+        let compile = |ContentFilter { expression, parameters }: &ContentFilter| {
+            let ty = topic.struct_type().ok_or("the topic's type is not known")?;
+            Filter::compile(ty, expression, parameters).map_err(|error| error.to_string())
+        };
+        let filter = query.filter.as_ref().map(compile).transpose().map_err(ConfigError::Filter)?;
+        let topic = topic.clone();
+        let passes = move |filter: &Filter, sample: &Sample| match sample.info.kind {
+            ChangeKind::Write => filter.matches(sample.payload.view()),
+            _ => topic.expand_key(sample).is_some_and(|whole| filter.matches(whole[..].into())),
+        };
+        let wants = Box::new(move |sample: &Sample| {
+            let (info, states) = (&sample.info, &query.instance_states);
+            query.was_read.map_or(true, |was_read| was_read == info.was_read)
+                && query.is_new_instance.map_or(true, |is_new| is_new == info.is_new_instance)
+                && query.instance.map_or(true, |instance| instance == info.instance)
+                && (states.is_empty() || states.contains(&info.instance_state))
+                && filter.as_ref().map_or(true, |filter| passes(filter, sample))
+        });
+        let condition = Condition::for_reader(&participant.runtime);
+        let watch = Arc::new(Watch { wants, observer: condition.clone() });
+        self.protocol.watch(watch.clone());
+        Ok(QueryCondition { watch, reader: self.protocol.clone(), condition, participant })
+    }
+
+    /// As [`Reader::select`], for the samples that fit `query`, or for all.
+    pub fn select_by(
+        &self,
+        take: bool,
+        max: usize,
+        query: Option<&QueryCondition>,
+    ) -> Result<Vec<Sample>> {
+        if query.is_some_and(|query| !Arc::ptr_eq(&query.reader, &self.protocol)) {
+            return Err(Error::Invalid("the query belongs to another reader"));
+        }
+        self.select(take, max, |sample| query.map_or(true, |query| (query.watch.wants)(sample)))
+    }
+}
