@@ -19,7 +19,14 @@ add_subdirectory(ffi/shim)
 
 if(BUILD_TESTING)
   add_subdirectory(ffi/c_api/tests)
-  add_subdirectory(test/contract)
+  # A plain `colcon build` must work without them.
+  find_package(GTest QUIET)
+  find_package(test_msgs QUIET)
+  if(GTest_FOUND AND test_msgs_FOUND)
+    add_subdirectory(test/contract)
+  else()
+    message(STATUS "Skipping test/contract, which needs GTest and test_msgs")
+  endif()
 endif()
 
 ament_export_libraries(rmw_petrel)

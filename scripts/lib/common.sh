@@ -37,8 +37,10 @@ require() {
   ((${#missing[@]})) || return 0
   ((EUID == 0)) || die "packages are missing. Run: sudo apt-get install ${missing[*]}"
   say "Installing ${missing[*]}"
-  apt-get -qq update >&2 || die "could not update the package lists"
-  DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null ||
+  # Stages run side by side, and apt does not wait for its own locks.
+  local apt=(flock /etc/apt env DEBIAN_FRONTEND=noninteractive apt-get -qq)
+  "${apt[@]}" update >&2 || die "could not update the package lists"
+  "${apt[@]}" install --no-install-recommends "${missing[@]}" >/dev/null ||
     die "could not install ${missing[*]}"
 }
 

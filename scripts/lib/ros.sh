@@ -64,6 +64,8 @@ colcon_build() {
   if command -v ccache >/dev/null; then
     export CMAKE_C_COMPILER_LAUNCHER=ccache CMAKE_CXX_COMPILER_LAUNCHER=ccache
   fi
+  # colcon's default also limits the load, and so builds serially whenever anything else runs.
+  export MAKEFLAGS=${MAKEFLAGS:--j$(nproc)}
   mkdir -p "$workspace"
   (cd "$workspace" && flock .lock colcon build --paths "$1" \
     --cmake-args --no-warn-unused-cli "${@:2}") >&2 || return

@@ -1,6 +1,4 @@
-find_package(GTest REQUIRED)
 find_package(rmw_dds_common REQUIRED)
-find_package(test_msgs REQUIRED)
 find_package(tracetools REQUIRED)
 
 add_executable(contract_test
