@@ -13,6 +13,7 @@
   <depend>rcutils</depend>
   <depend>rmw</depend>
   <depend>rmw_dds_common</depend>
+  <depend condition="$ROS_DISTRO != jazzy and $ROS_DISTRO != kilted">rosidl_buffer</depend>
   <depend>rosidl_dynamic_typesupport</depend>
   <depend>rosidl_runtime_c</depend>
   <depend>rosidl_runtime_cpp</depend>

@@ -41,6 +41,7 @@ add_library(rmw_petrel SHARED
   src/qos.cpp
   src/serialization.cpp
   src/service.cpp
+  src/service_queries.cpp
   src/service_topics.cpp
   src/subscription.cpp
   src/take.cpp
@@ -57,6 +58,9 @@ target_link_libraries(rmw_petrel PRIVATE
   rosidl_typesupport_introspection_cpp::rosidl_typesupport_introspection_cpp
   tracetools::tracetools
   ${CMAKE_DL_LIBS})
+# Since Lyrical.
+find_package(rosidl_buffer QUIET)
+target_link_libraries(rmw_petrel PRIVATE $<TARGET_NAME_IF_EXISTS:rosidl_buffer::rosidl_buffer>)
 # The core's thread outlives a dlclose, hence nodelete. Calls within the library bypass a proxy.
 target_link_options(rmw_petrel PRIVATE
   "LINKER:--as-needed,-z,nodelete,-z,defs,-Bsymbolic,--version-script,${CMAKE_CURRENT_SOURCE_DIR}/exports.map")

@@ -12,6 +12,14 @@
 #include <string>
 #include <vector>
 
+#include "distro.hpp"
+
+#if RMW_PETREL_SINCE_LYRICAL
+#include <rosidl_runtime_c/primitives_sequence_functions.h>
+
+#include <rosidl_buffer/buffer.hpp>
+#endif
+
 namespace rmw_petrel {
 namespace {
 
@@ -186,6 +194,75 @@ petrel_container_t narrow_string() {
   return container;
 }
 
+#if RMW_PETREL_SINCE_LYRICAL
+
+using ByteBuffer = rosidl::Buffer<uint8_t>;
+using CBytes = rosidl_runtime_c__uint8__Sequence;
+
+bool is_on_cpu(const ByteBuffer& buffer) { return buffer.get_backend_type() == "cpu"; }
+
+/// Bytes on a device are copied to memory that holds until this thread's next call. If that fails,
+/// the core sees a length without data, and refuses the message.
+const void* bytes_of(const ByteBuffer& buffer, size_t* len) noexcept {
+  thread_local std::vector<uint8_t> fetched;
+  const void* data = nullptr;
+  *len = 1;
+  succeeds([&] {
+    if (is_on_cpu(buffer)) {
+      data = buffer.data();
+      *len = buffer.size();
+    } else {
+      fetched = buffer.to_vector();
+      data = fetched.data();
+      *len = fetched.size();
+    }
+  });
+  return data;
+}
+
+petrel_container_t byte_buffer(const CppMember&) {
+  petrel_container_t container{};
+  container.size = sizeof(ByteBuffer);
+  container.access = PETREL_ACCESS_CALL;
+  container.span = [](const void*, const void* source, size_t* len) noexcept {
+    return bytes_of(*static_cast<const ByteBuffer*>(source), len);
+  };
+  container.assign = [](const void*, void* target, const uint8_t* source, size_t len) noexcept {
+    return succeeds([&] {
+      auto& buffer = *static_cast<ByteBuffer*>(target);
+      if (!is_on_cpu(buffer)) {
+        buffer = ByteBuffer();
+      }
+      buffer.assign(source, source + len);
+    });
+  };
+  return container;
+}
+
+/// In C, such a field is a plain sequence or, when flagged, points to a buffer.
+petrel_container_t byte_buffer(const CMember&) {
+  petrel_container_t container{};
+  container.size = sizeof(CBytes);
+  container.access = PETREL_ACCESS_CALL;
+  container.span = [](const void*, const void* source, size_t* len) noexcept -> const void* {
+    const auto& bytes = *static_cast<const CBytes*>(source);
+    *len = bytes.size;
+    return bytes.is_rosidl_buffer ? bytes_of(*reinterpret_cast<const ByteBuffer*>(bytes.data), len)
+                                  : bytes.data;
+  };
+  container.resize = [](const void*, void* target, size_t len, size_t) noexcept {
+    auto* bytes = static_cast<CBytes*>(target);
+    if (!bytes->is_rosidl_buffer) {
+      return resize_c_values(nullptr, target, len, 1);
+    }
+    rosidl_runtime_c__uint8__Sequence__fini(bytes);
+    return rosidl_runtime_c__uint8__Sequence__init(bytes, len);
+  };
+  return container;
+}
+
+#endif
+
 }  // namespace
 
 petrel_container_t string_container(const CMember&) { return c_container(resize_c_string); }
@@ -195,6 +272,11 @@ petrel_container_t string_container(const CppMember& member) {
 }
 
 petrel_container_t sequence_container(const CMember& member, bool elements_own_memory) {
+#if RMW_PETREL_SINCE_LYRICAL
+  if (member.is_rosidl_buffer_) {
+    return byte_buffer(member);
+  }
+#endif
   petrel_container_t container =
       c_container(elements_own_memory ? resize_c_objects : resize_c_values);
   container.context = &member;
@@ -202,6 +284,11 @@ petrel_container_t sequence_container(const CMember& member, bool elements_own_m
 }
 
 petrel_container_t sequence_container(const CppMember& member, bool elements_own_memory) {
+#if RMW_PETREL_SINCE_LYRICAL
+  if (member.is_rosidl_buffer_) {
+    return byte_buffer(member);
+  }
+#endif
   if (member.type_id_ == kBool) {
     return bool_vector();
   }

@@ -45,9 +45,7 @@ void Endpoint::set_callback(petrel_status_t status, rmw_event_callback_t callbac
 void Endpoint::get_network_flows(rcutils_allocator_t* allocator,
                                  rmw_network_flow_endpoint_array_t* flows) const {
   valid_allocator(allocator);
-  if (rmw_network_flow_endpoint_array_check_zero(RMW_PETREL_ARG(flows)) != RMW_RET_OK) {
-    fail(RMW_RET_INVALID_ARGUMENT, "the array of flows is not zero-initialized");
-  }
+  zeroed(flows, rmw_network_flow_endpoint_array_check_zero);
   std::vector<rmw_network_flow_endpoint_t> found;
   visited(petrel_participant_locators, context_->participant(),
           [&](const petrel_locator_t* locator) {

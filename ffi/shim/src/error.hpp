@@ -78,6 +78,15 @@ Handle& ours(Handle* handle, const char* name) {
   return *handle;
 }
 
+/// An output argument, which must be zero-initialized.
+template <class Output, class Check>
+Output& zeroed(Output* output, Check check_zero) {
+  if (check_zero(RMW_PETREL_ARG(output)) != RMW_RET_OK) {
+    fail(RMW_RET_INVALID_ARGUMENT, "the output is not zero-initialized");
+  }
+  return *output;
+}
+
 rcutils_allocator_t& valid_allocator(rcutils_allocator_t* allocator);
 
 /// A copy of `text` in the caller's memory.

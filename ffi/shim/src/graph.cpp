@@ -53,6 +53,8 @@ void Graph::remove_participant(const Prefix& prefix) {
 Graph::Profiles::value_type& Graph::intern(const Announcement& announcement) {
   const rmw_qos_profile_t& qos = announcement.qos;
   const std::string_view hash = user_data_value(announcement.user_data, "typehash").value_or("");
+  const std::string_view service_hash =
+      user_data_value(announcement.user_data, "sertypehash").value_or("");
   const uint64_t numbers[] = {
       qos.history,
       qos.depth,
@@ -63,12 +65,14 @@ Graph::Profiles::value_type& Graph::intern(const Announcement& announcement) {
       static_cast<uint64_t>(rmw_time_total_nsec(qos.deadline)),
       static_cast<uint64_t>(rmw_time_total_nsec(qos.lifespan)),
       static_cast<uint64_t>(rmw_time_total_nsec(qos.liveliness_lease_duration)),
-      hash.size()};
+      hash.size(),
+      service_hash.size()};
   key_.assign(reinterpret_cast<const char*>(numbers), sizeof numbers);
-  key_.append(hash).append(announcement.type);
+  key_.append(hash).append(service_hash).append(announcement.type);
   auto found = profiles_.find(key_);
   if (found == profiles_.end()) {
-    Profile profile{std::string(announcement.type), parse_type_hash(hash), qos, 0};
+    Profile profile{std::string(announcement.type), parse_type_hash(hash),
+                    parse_type_hash(service_hash), qos, 0};
     found = profiles_.emplace(key_, std::move(profile)).first;
   }
   return *found;

@@ -35,6 +35,8 @@ class Graph {
   struct Profile {
     std::string type;
     rosidl_type_hash_t type_hash;
+    /// Of the whole service, if this is half of one and its peer says so.
+    rosidl_type_hash_t service_hash;
     rmw_qos_profile_t qos;
     size_t uses;
   };

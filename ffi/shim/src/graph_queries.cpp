@@ -41,14 +41,6 @@ NamedType as_service(std::string_view topic, std::string_view type) {
 
 Listing topic_listing(bool no_demangle) { return no_demangle ? as_dds_topic : as_ros_topic; }
 
-template <class Output>
-Output& zeroed(Output* output, rmw_ret_t (*check_zero)(Output*)) {
-  if (check_zero(RMW_PETREL_ARG(output)) != RMW_RET_OK) {
-    fail(RMW_RET_INVALID_ARGUMENT, "the output is not zero-initialized");
-  }
-  return *output;
-}
-
 void init_strings(rcutils_string_array_t& strings, size_t size,
                   const rcutils_allocator_t& allocator) {
   if (rcutils_string_array_init(&strings, size, &allocator) != RCUTILS_RET_OK) {

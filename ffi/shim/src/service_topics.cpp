@@ -1,5 +1,6 @@
 #include "service_topics.hpp"
 
+#include "distro.hpp"
 #include "qos.hpp"
 
 namespace rmw_petrel {
@@ -10,8 +11,14 @@ ServiceTopics ServiceTopics::from(const rosidl_service_type_support_t* type_supp
   valid_topic_name(name, actual.avoid_ros_namespace_conventions);
   const std::optional<ServiceType> type = find_service_type(RMW_PETREL_ARG(type_support));
   check_ros(type ? RMW_RET_OK : RMW_RET_ERROR);
-  return {typed_topic(kRequests, name, actual, *type->request),
-          typed_topic(kReplies, name, actual, *type->response), has_default_service_queue(actual)};
+  ServiceTopics topics{typed_topic(kRequests, name, actual, *type->request),
+                       typed_topic(kReplies, name, actual, *type->response),
+                       has_default_service_queue(actual)};
+  if (kAnnouncesServiceHash) {
+    topics.requests.set_service_hash(type->hash);
+    topics.replies.set_service_hash(type->hash);
+  }
+  return topics;
 }
 
 petrel_service_config_t ServiceTopics::config(const Context& context, Role role_in_requests) const {

@@ -4,6 +4,7 @@
 #include <rmw/rmw.h>
 #include <tracetools/tracetools.h>
 
+#include "distro.hpp"
 #include "dynamic_message.hpp"
 #include "qos.hpp"
 
@@ -44,6 +45,7 @@ Subscription::Subscription(const Node& node, const char* name, const Topic& topi
   handle_.options = options;
   handle_.can_loan_messages = petrel_topic_can_loan(topic.handle());
   handle_.is_cft_enabled = has_filter(reader());
+  declare_filter_support(handle_);
   TRACETOOLS_TRACEPOINT(rmw_subscription_init, &handle_, endpoint_.gid().data);
 }
 

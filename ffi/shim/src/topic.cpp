@@ -17,6 +17,15 @@ Topic::Topic(const Channel& channel, const char* name, const rmw_qos_profile_t& 
   handle_ = create<petrel_topic_t>(petrel_topic_new, &config);
 }
 
+void Topic::set_service_hash(const rosidl_type_hash_t& hash) {
+  std::string entry;
+  check_ros(rmw_dds_common::encode_type_hash_for_user_data_qos(hash, entry));
+  // The key is "sertypehash". An unset hash has no entry.
+  if (!entry.empty()) {
+    user_data_.append("ser").append(entry);
+  }
+}
+
 petrel_qos_t Topic::core_qos() const {
   petrel_qos_t qos = to_core(qos_);
   qos.user_data = as_bytes(user_data_);

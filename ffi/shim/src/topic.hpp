@@ -20,6 +20,9 @@ class Topic {
 
   const petrel_topic_t* handle() const { return handle_.get(); }
 
+  /// Marks it as half of a service of this type.
+  void set_service_hash(const rosidl_type_hash_t& hash);
+
   /// Its user data lives as long as the topic.
   petrel_qos_t core_qos() const;
 

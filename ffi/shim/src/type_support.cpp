@@ -163,6 +163,11 @@ bool is_c(const char* identifier) {
   return std::strcmp(identifier, rosidl_typesupport_introspection_c__identifier) == 0;
 }
 
+template <typename AnyHandle>
+rosidl_type_hash_t hash_of(const AnyHandle& handle) {
+  return handle.get_type_hash_func ? *handle.get_type_hash_func(&handle) : rosidl_type_hash_t{};
+}
+
 TypePointer compile(const Handle& introspection) {
   std::shared_ptr<MessageType> type;
   if (is_c(introspection.typesupport_identifier)) {
@@ -180,9 +185,7 @@ TypePointer compile(const Handle& introspection) {
       members.init_function(message, rosidl_runtime_cpp::MessageInitialization::ALL);
     };
   }
-  if (introspection.get_type_hash_func != nullptr) {
-    type->hash = *introspection.get_type_hash_func(&introspection);
-  }
+  type->hash = hash_of(introspection);
   return type;
 }
 
@@ -303,7 +306,7 @@ std::optional<ServiceType> find_service_type(const rosidl_service_type_support_t
   return reporting([&]() -> std::optional<ServiceType> {
     const rosidl_service_type_support_t& introspection = introspection_of(handle);
     return ServiceType{find_or_compile(introspection.request_typesupport),
-                       find_or_compile(introspection.response_typesupport)};
+                       find_or_compile(introspection.response_typesupport), hash_of(introspection)};
   });
 }
 

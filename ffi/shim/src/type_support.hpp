@@ -45,6 +45,7 @@ struct MessageType {
 struct ServiceType {
   std::shared_ptr<const MessageType> request;
   std::shared_ptr<const MessageType> response;
+  rosidl_type_hash_t hash{};
 };
 
 /// The type behind a C or C++ type support handle, or null with the rmw error set. Thread-safe,
