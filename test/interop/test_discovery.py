@@ -93,6 +93,18 @@ def test_without_multicast_one_side_names_the_other(stage, other, who_names_the_
     exchange(theirs, ours, "back")
 
 
+@pytest.mark.petrel_only
+@pytest.mark.network(multicast=False)
+def test_settings_work_as_people_type_them(stage):
+    robot, laptop = stage.network.add_host("robot"), stage.network.add_host("laptop")
+    typed = {
+        PEERS: " 10.77.0.200; 10.77.0.201, Laptop;\r",
+        "PETREL_SHARED_MEMORY": "Off\r",
+        "PETREL_LOG": " WARN ",
+    }
+    exchange(stage.spawn(robot, **typed).node(name="ours"), stage.spawn(laptop).node(name="theirs"))
+
+
 @pytest.mark.parametrize("other", [None, FAST_DDS], ids=["same", "fastdds"])
 def test_a_host_with_only_loopback(stage, other):
     host = stage.network.add_host("offline", up=False)

@@ -30,11 +30,16 @@ petrel_range_t discovery_range(const rmw_init_options_t& options) {
   }
 }
 
-std::vector<const char*> static_peers(const rmw_init_options_t& options) {
-  std::vector<const char*> peers;
+/// rcl splits ROS_STATIC_PEERS at semicolons alone, and leaves commas and white space in.
+std::vector<std::string> static_peers(const rmw_init_options_t& options) {
+  std::vector<std::string> peers;
   if (!is_localhost_only(options) && discovery_range(options) != PETREL_RANGE_OFF) {
     for (size_t i = 0; i < options.discovery_options.static_peers_count; ++i) {
-      peers.push_back(options.discovery_options.static_peers[i].peer_address);
+      std::string text = options.discovery_options.static_peers[i].peer_address;
+      char* rest = text.data();
+      while (const char* peer = strtok_r(rest, ", \t\r\n", &rest)) {
+        peers.emplace_back(peer);
+      }
     }
   }
   return peers;
@@ -90,7 +95,11 @@ void Context::join_domain(const rmw_init_options_t& options, size_t domain) {
   if (domain > UINT32_MAX) {
     throw Error(RMW_RET_INVALID_ARGUMENT, "domain id " + std::to_string(domain) + " is too high");
   }
-  const std::vector<const char*> peers = static_peers(options);
+  const std::vector<std::string> peer_names = static_peers(options);
+  std::vector<const char*> peers;
+  for (const std::string& name : peer_names) {
+    peers.push_back(name.c_str());
+  }
   const std::string user_data = std::string("enclave=") + options.enclave + ";";
   petrel_participant_config_t config{};
   config.domain = static_cast<uint32_t>(domain);
