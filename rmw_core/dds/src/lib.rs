@@ -74,3 +74,4 @@ pub use petrel_rtps::{
     RequestId, ResourceLimits, Sample, SampleInfo, SequenceNumber, Status, Timestamp, Traffic,
     VendorId, Veto, Via, WriteError, WriteOptions, INFINITE,
 };
+pub use petrel_transport::{IpVersions, Transport};

@@ -3,7 +3,7 @@
 
 use crate::{DiscoveryRange, Error, ParticipantConfig, StartError};
 use log::LevelFilter;
-use petrel_transport::MAX_DOMAIN;
+use petrel_transport::{IpVersions, Transport, MAX_DOMAIN};
 use std::ffi::OsString;
 use std::time::Duration;
 
@@ -67,6 +67,15 @@ const RANGES: [(&str, DiscoveryRange); 4] = [
     ("SYSTEM_DEFAULT", DiscoveryRange::Subnet),
 ];
 
+const TRANSPORTS: [(&str, Transport); 6] = [
+    ("udp", Transport { ip: IpVersions::Both, tcp: false }),
+    ("udp4", Transport { ip: IpVersions::V4, tcp: false }),
+    ("udp6", Transport { ip: IpVersions::V6, tcp: false }),
+    ("tcp", Transport { ip: IpVersions::Both, tcp: true }),
+    ("tcp4", Transport { ip: IpVersions::V4, tcp: true }),
+    ("tcp6", Transport { ip: IpVersions::V6, tcp: true }),
+];
+
 struct Variables<'a>(&'a dyn Fn(&str) -> Option<OsString>);
 
 const PROCESS: Variables = Variables(&|name| std::env::var_os(name));
@@ -117,6 +126,7 @@ impl Variables<'_> {
         Ok(ParticipantConfig {
             rate_limits: rate_limits.unwrap_or(config.rate_limits),
             interfaces: self.list("PETREL_INTERFACES")?.unwrap_or(config.interfaces),
+            transport: self.choice("PETREL_TRANSPORT", &TRANSPORTS)?.unwrap_or(config.transport),
             shared_memory: shared_memory.unwrap_or(config.shared_memory),
             connext_speaks_cyclone: dialect.unwrap_or(config.connext_speaks_cyclone),
             ..config
@@ -198,6 +208,7 @@ mod tests {
     fn values_work_as_people_type_them() {
         let config = read(&[
             ("PETREL_INTERFACES", b" eth0, wlan0;10.0.0.2 \r"),
+            ("PETREL_TRANSPORT", b" TCP6\r"),
             ("PETREL_SHARED_MEMORY", b"Off\r\n"),
             ("PETREL_CONNEXT_DIALECT", b" CYCLONE"),
             ("ROS_DOMAIN_ID", b" 42\r"),
@@ -206,6 +217,7 @@ mod tests {
         ])
         .unwrap();
         assert_eq!(config.interfaces, ["eth0", "wlan0", "10.0.0.2"]);
+        assert_eq!(config.transport, Transport { ip: IpVersions::V6, tcp: true });
         assert!(!config.shared_memory && config.connext_speaks_cyclone);
         assert_eq!((config.domain, config.range), (42, DiscoveryRange::Localhost));
         assert_eq!(config.static_peers, ["arm.local", "10.0.0.3:7410"]);

@@ -16,8 +16,26 @@ pub enum DiscoveryRange {
     Subnet,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum IpVersions {
+    /// IPv4, and IPv6 with the hosts that IPv4 does not reach.
+    #[default]
+    Both,
+    V4,
+    V6,
+}
+
+/// How a participant talks to other hosts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Transport {
+    pub ip: IpVersions,
+    /// Use TCP with the Petrel participants that do too. All others are still reached by UDP.
+    pub tcp: bool,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct NetworkConfig {
+    pub transport: Transport,
     pub domain: u32,
     pub range: DiscoveryRange,
     /// Host names or addresses, each with or without a port.

@@ -7,7 +7,7 @@ use rustix::net::netlink::SocketAddrNetlink;
 use rustix::net::{self, AddressFamily, RecvFlags, SocketFlags, SocketType};
 use std::ffi::CStr;
 use std::io;
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
 /// One address of an interface that is up and has a carrier.
@@ -35,12 +35,13 @@ impl Interface {
     pub fn is_beside(&self, address: IpAddr) -> bool {
         match (self.address, self.netmask, address) {
             (IpAddr::V4(own), IpAddr::V4(mask), IpAddr::V4(other)) => own & mask == other & mask,
+            (IpAddr::V6(own), IpAddr::V6(mask), IpAddr::V6(other)) => own & mask == other & mask,
             _ => false,
         }
     }
 
     /// Whether it probably leads only to this host's containers and virtual machines.
-    fn is_internal(&self) -> bool {
+    pub fn is_internal(&self) -> bool {
         ["docker", "br-", "virbr", "veth", "cni", "lxc", "lxd", "podman", "vmnet", "vboxnet"]
             .iter()
             .any(|prefix| self.name.starts_with(prefix))
@@ -133,19 +134,27 @@ unsafe fn describe(entry: &libc::ifaddrs, socket: BorrowedFd<'_>) -> Option<Inte
 /// `address` is null, or points to a whole address of the family that it states.
 unsafe fn ip(address: *const libc::sockaddr) -> Option<IpAddr> {
     // SAFETY: as the caller promises.
-    let address = unsafe {
-        (address.as_ref()?.sa_family == libc::AF_INET as libc::sa_family_t)
-            .then(|| address.cast::<libc::sockaddr_in>().read_unaligned())?
-    };
-    Some(Ipv4Addr::from(address.sin_addr.s_addr.to_ne_bytes()).into())
+    unsafe {
+        match i32::from(address.as_ref()?.sa_family) {
+            libc::AF_INET => {
+                let raw = address.cast::<libc::sockaddr_in>().read_unaligned().sin_addr;
+                Some(raw.s_addr.to_ne_bytes().into())
+            }
+            libc::AF_INET6 => {
+                Some(address.cast::<libc::sockaddr_in6>().read_unaligned().sin6_addr.s6_addr.into())
+            }
+            _ => None,
+        }
+    }
 }
 
 /// What the kernel has reported since the last look. Later variants include earlier ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum News {
     Nothing,
-    /// Often of no consequence: Wi-Fi drivers report each scan this way.
-    Links,
+    /// Often of no consequence: Wi-Fi drivers report each scan, and IPv6 each router
+    /// advertisement.
+    LinksOrIpv6,
     AddressesOrRoutes,
 }
 
@@ -156,19 +165,24 @@ impl Watcher {
     pub fn new() -> io::Result<Self> {
         let flags = SocketFlags::CLOEXEC | SocketFlags::NONBLOCK;
         let socket = net::socket_with(AddressFamily::NETLINK, SocketType::RAW, flags, None)?;
-        let groups = libc::RTMGRP_LINK | libc::RTMGRP_IPV4_IFADDR | libc::RTMGRP_IPV4_ROUTE;
+        let groups = libc::RTMGRP_LINK
+            | libc::RTMGRP_IPV4_IFADDR
+            | libc::RTMGRP_IPV4_ROUTE
+            | libc::RTMGRP_IPV6_IFADDR
+            | libc::RTMGRP_IPV6_ROUTE;
         net::bind(&socket, &SocketAddrNetlink::new(0, groups as u32))?;
         Ok(Self(Private::new(socket)))
     }
 
     pub fn take_news(&self) -> News {
         let mut news = News::Nothing;
-        // A message's length and type; the kernel drops the rest.
-        let mut header = [0u8; 6];
+        // A message's header and its address family; the kernel drops the rest.
+        let mut header = [0u8; 17];
         loop {
             let result = net::recv(self, &mut header, RecvFlags::empty());
             news = news.max(match (result, u16::from_ne_bytes([header[4], header[5]])) {
-                (Ok(_), libc::RTM_NEWLINK | libc::RTM_DELLINK) => News::Links,
+                (Ok(_), libc::RTM_NEWLINK | libc::RTM_DELLINK) => News::LinksOrIpv6,
+                (Ok(_), _) if i32::from(header[16]) == libc::AF_INET6 => News::LinksOrIpv6,
                 (Ok(_), _) | (Err(Errno::NOBUFS), _) => News::AddressesOrRoutes,
                 (Err(_), _) => return news,
             });

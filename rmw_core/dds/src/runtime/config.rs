@@ -1,7 +1,7 @@
 //! Complete settings for a participant's driver.
 
 use petrel_rtps::DiscoveryEvent;
-use petrel_transport::DiscoveryRange;
+use petrel_transport::{DiscoveryRange, Transport};
 use std::sync::Arc;
 
 /// Who does a participant's background work.
@@ -31,6 +31,7 @@ pub struct RuntimeConfig {
     pub static_peers: Vec<String>,
     /// Names or addresses of the interfaces to use beside loopback. Empty means all.
     pub interfaces: Vec<String>,
+    pub transport: Transport,
     pub shared_memory: bool,
     pub name: String,
     pub user_data: Vec<u8>,
@@ -53,6 +54,7 @@ impl Default for RuntimeConfig {
             range: DiscoveryRange::default(),
             static_peers: Vec::new(),
             interfaces: Vec::new(),
+            transport: Transport::default(),
             shared_memory: true,
             name: String::new(),
             user_data: Vec::new(),

@@ -7,7 +7,7 @@ use petrel_rtps::{
     VendorId,
 };
 use petrel_transport::local::{Local, Sink};
-use petrel_transport::poll::{Alarm, Poller};
+use petrel_transport::poll::{Alarm, Interest, Poller};
 use petrel_transport::udp::{Network, Plan, RoomSignal};
 use petrel_transport::{clock, system, NetworkConfig};
 use std::sync::Arc;
@@ -28,6 +28,7 @@ impl Transports {
         let plan = Plan::new(&NetworkConfig {
             domain: config.domain,
             range: config.range,
+            transport: config.transport,
             static_peers: config.static_peers.clone(),
             interfaces: config.interfaces.clone(),
         })?;
@@ -46,6 +47,10 @@ impl Transports {
         }
         let room = RoomSignal { poller: poller.clone(), token: Source::Room as u64 };
         let network = Network::open(plan, prefix, room)?;
+        if let Some(streams) = network.as_ref().and_then(Network::streams) {
+            let watched = poller.add(streams, Source::Discovery as u64, Interest::Read);
+            watched.map_err(StartError::during("watch the TCP connections"))?;
+        }
         let alarm = Alarm::new().map_err(StartError::during("create a timer"))?;
         Ok(Self { prefix, network, local, alarm })
     }

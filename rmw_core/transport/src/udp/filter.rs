@@ -42,13 +42,17 @@ pub(super) fn program(own: GuidPrefix, admitted: Option<&[u32]>) -> Vec<SockFilt
         DROP,
         ACCEPT,
     ];
-    match admitted {
-        None => program.push(ACCEPT),
-        Some(indices) => {
-            program.push(load_fact(libc::SKF_AD_IFINDEX));
-            program.extend(indices.iter().flat_map(|index| [if_equal(*index, 0, 1), ACCEPT]));
-            program.push(DROP);
-        }
-    }
+    program.extend(admitted.map_or(vec![ACCEPT], through));
     program
+}
+
+/// For a TCP listener: accepts what came from this host or through the `admitted` interfaces.
+pub(super) fn for_callers(admitted: &[u32]) -> Vec<SockFilter> {
+    let is_own = if_equal(libc::ARPHRD_LOOPBACK.into(), 0, 1);
+    [load_fact(libc::SKF_AD_HATYPE), is_own, ACCEPT].into_iter().chain(through(admitted)).collect()
+}
+
+fn through(interfaces: &[u32]) -> Vec<SockFilter> {
+    let tests = interfaces.iter().flat_map(|index| [if_equal(*index, 0, 1), ACCEPT]);
+    std::iter::once(load_fact(libc::SKF_AD_IFINDEX)).chain(tests).chain([DROP]).collect()
 }

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use rustix::mm::{mmap_anonymous, munmap, MapFlags, ProtFlags};
 use socket2::Socket;
 use std::mem::{size_of, zeroed};
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr, SocketAddrV6};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::{io, ptr};
 
@@ -20,22 +20,28 @@ const WANTED_BUFFER: usize = 64 << 20;
 /// A socket that receives. Its readers take turns, so datagrams stay in order.
 pub struct Inbox {
     pub(super) socket: Private<Socket>,
+    /// The TCP connections to the same port number.
+    pub(super) streams: Option<Box<crate::tcp::Tcp>>,
     slots: Mutex<Slots>,
 }
 
 impl Inbox {
     /// Not yet bound.
-    pub(super) fn new(family: IpAddr) -> io::Result<Self> {
-        let socket = socket::open(family)?;
+    pub(super) fn new(address: IpAddr, is_dual: bool) -> io::Result<Self> {
+        let socket = socket::open(address)?;
+        socket::prepare_to_bind(&socket, address, is_dual)?;
         socket.set_recv_buffer_size(WANTED_BUFFER)?;
         // Where this fails, each message is one datagram.
         let _ = socket::set_option(&socket, libc::IPPROTO_UDP, UDP_GRO, 1);
-        Ok(Self { socket, slots: Mutex::new(Slots::new()?) })
+        Ok(Self { socket, streams: None, slots: Mutex::new(Slots::new()?) })
     }
 
     /// Delivers one batch, and returns whether more may be waiting.
     #[inline]
     pub fn receive(&self, mut deliver: impl FnMut(&[u8], SocketAddr)) -> bool {
+        if let Some(streams) = &self.streams {
+            streams.receive(&mut deliver);
+        }
         let mut slots = self.slots.lock();
         let count = slots.fill(&self.socket);
         for index in 0..count {
@@ -164,10 +170,13 @@ impl Drop for Slots {
 }
 
 fn address(source: &libc::sockaddr_in6) -> SocketAddr {
-    let ip = match i32::from(source.sin6_family) {
-        libc::AF_INET6 => IpAddr::from(source.sin6_addr.s6_addr),
+    let port = u16::from_be(source.sin6_port);
+    match i32::from(source.sin6_family) {
+        libc::AF_INET6 => {
+            let ip = source.sin6_addr.s6_addr.into();
+            crate::link_local::fold(SocketAddrV6::new(ip, port, 0, source.sin6_scope_id).into())
+        }
         // An IPv4 address lies where IPv6 has its flow label.
-        _ => Ipv4Addr::from(source.sin6_flowinfo.to_ne_bytes()).into(),
-    };
-    SocketAddr::new(ip, u16::from_be(source.sin6_port))
+        _ => (source.sin6_flowinfo.to_ne_bytes(), port).into(),
+    }
 }

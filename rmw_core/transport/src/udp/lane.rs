@@ -10,7 +10,7 @@ use petrel_rtps::{Path, Reach};
 use socket2::SockAddr;
 use std::collections::{HashMap, VecDeque};
 use std::io;
-use std::net::{IpAddr, Ipv4Addr};
+use std::net::IpAddr;
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
@@ -110,7 +110,8 @@ pub(super) enum Heading {
 
 /// All of a participant's lanes. Each lasts as long as something uses it.
 pub(super) struct Lanes {
-    open: Mutex<HashMap<Heading, Weak<Lane>>>,
+    /// By heading, and by whether they are for IPv6.
+    open: Mutex<HashMap<(Heading, bool), Weak<Lane>>>,
     budget: usize,
     room: RoomSignal,
 }
@@ -126,30 +127,32 @@ impl Lanes {
     pub fn get(
         &self,
         mut heading: Heading,
+        family: IpAddr,
         prepare: impl FnOnce(&Outlet) -> io::Result<()>,
     ) -> io::Result<Arc<Lane>> {
         let mut open = self.open.lock();
         open.retain(|_, lane| lane.strong_count() > 0);
         if matches!(heading, Heading::Host(_))
             && open.len() >= self.budget
-            && !open.contains_key(&heading)
+            && !open.contains_key(&(heading, family.is_ipv6()))
         {
             heading = Heading::OtherHosts;
         }
-        if let Some(lane) = open.get(&heading).and_then(Weak::upgrade) {
+        let key = (heading, family.is_ipv6());
+        if let Some(lane) = open.get(&key).and_then(Weak::upgrade) {
             return Ok(lane);
         }
-        let outlet = Outlet::new(Ipv4Addr::UNSPECIFIED.into())?;
+        let outlet = Outlet::new(family)?;
         prepare(&outlet)?;
         let (is_backlogged, backlog, room) = (false.into(), Mutex::default(), self.room.clone());
         let lane = Arc::new(Lane { outlet, is_backlogged, backlog, room });
-        open.insert(heading, Arc::downgrade(&lane));
+        open.insert(key, Arc::downgrade(&lane));
         Ok(lane)
     }
 
     /// Why lanes have lost datagrams since the last call.
     pub fn take_errors(&self) -> Vec<(Heading, io::Error)> {
-        let take = |(heading, lane): (&Heading, &Weak<Lane>)| {
+        let take = |((heading, _), lane): (&(Heading, bool), &Weak<Lane>)| {
             let code = lane.upgrade()?.outlet.last_error.swap(0, Relaxed);
             (code != 0).then(|| (*heading, io::Error::from_raw_os_error(code)))
         };

@@ -1,6 +1,8 @@
-//! A participant's UDP sockets, and the discovery range that confines them.
+//! A participant's sockets, and the discovery range that confines them.
 
+mod family;
 mod filter;
+mod groups;
 mod inbox;
 mod lane;
 mod outlet;
@@ -12,9 +14,12 @@ mod tests;
 
 pub use inbox::Inbox;
 pub use lane::{RoomSignal, BACKLOG_BYTES};
+pub(crate) use socket::prepare_to_bind;
 
 use crate::interfaces::{self, Interface, News, Selection, Watcher};
-use crate::{DiscoveryRange, NetworkConfig, StartError};
+use crate::tcp::Tcp;
+use crate::{link_local, DiscoveryRange, IpVersions, NetworkConfig, StartError, Transport};
+use groups::Groups;
 use lane::{Heading, Lane, Lanes, UdpPath};
 use outlet::{Datagrams, Outlet};
 use parking_lot::Mutex;
@@ -23,11 +28,10 @@ use petrel_rtps::{GuidPrefix, Locator, Locators, Path, Protocol, Reach};
 use ports::Ports;
 use socket::Route;
 use std::io;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 
-const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 /// The participant indices that each announcement tries on a static peer.
 const USUAL_INDICES: usize = 4;
 /// Those that a thorough one tries, as Fast DDS and Cyclone do.
@@ -36,6 +40,7 @@ const THOROUGH_INDICES: usize = 32;
 /// Settings that have been checked.
 pub struct Plan {
     ports: Ports,
+    transport: Transport,
     scope: Option<Scope>,
     selection: Selection,
     peers: Arc<StaticPeers>,
@@ -60,7 +65,8 @@ impl Plan {
             DiscoveryRange::Subnet => Some(Scope::Subnet),
         };
         let selection = Selection::parse(&config.interfaces)?;
-        Ok(Self { ports: Ports::of(config.domain)?, scope, selection, peers })
+        let (ports, transport) = (Ports::of(config.domain)?, config.transport);
+        Ok(Self { ports, transport, scope, selection, peers })
     }
 }
 
@@ -68,9 +74,8 @@ impl Plan {
 #[derive(Default)]
 struct State {
     interfaces: Vec<Interface>,
-    /// One for each interface that multicasts. Each holds that interface's group membership, since
-    /// the kernel allows a socket only twenty.
-    groups: Vec<Arc<Lane>>,
+    /// An IPv6 address had no route, which the next news of IPv6 may change.
+    lacks_route: bool,
     /// Keeps the lanes of the last announcement open for the next.
     announced: Vec<Arc<Lane>>,
     /// Why a path last got no socket.
@@ -86,7 +91,7 @@ pub struct Network {
     receive_buffer: usize,
     user: Inbox,
     discovery: Inbox,
-    multicast: Option<Inbox>,
+    groups: Groups,
     watcher: Option<Watcher>,
     lanes: Lanes,
     state: Mutex<State>,
@@ -99,18 +104,25 @@ impl Network {
         prefix: GuidPrefix,
         room: RoomSignal,
     ) -> Result<Option<Self>, StartError> {
-        let address = match plan.scope {
-            None => return Ok(None),
-            Some(Scope::ThisHost) => LOOPBACK,
-            Some(_) => Ipv4Addr::UNSPECIFIED.into(),
-        };
-        let failed = StartError::during("open the UDP sockets");
-        let (index, discovery, user) = bind_unicast(address, plan.ports).map_err(&failed)?;
+        let Some(scope) = plan.scope else { return Ok(None) };
+        let ip = plan.transport.ip;
+        let has_ipv6 = scope != Scope::ThisHost
+            && ip != IpVersions::V4
+            && socket::open(Ipv6Addr::UNSPECIFIED.into()).is_ok();
+        let address = if scope == Scope::ThisHost { ip.loopback() } else { ip.wildcard(has_ipv6) };
+        let failed = StartError::during("open the sockets");
+        let (index, mut discovery, user, tcp) =
+            bind_unicast(address, &plan, prefix).map_err(&failed)?;
+        discovery.streams = tcp.map(Box::new);
         let network = Self {
             discovery_port: port_of(&discovery).map_err(&failed)?,
             user_port: port_of(&user).map_err(&failed)?,
             receive_buffer: user.socket.recv_buffer_size().map_err(&failed)?,
-            multicast: or_warn(Inbox::new(address), "receive multicast"),
+            groups: Groups::new(
+                plan.ports,
+                ip != IpVersions::V6,
+                has_ipv6 && scope == Scope::Subnet,
+            ),
             // Before the first listing, so that no change falls between the two.
             watcher: or_warn(Watcher::new(), "watch the network interfaces"),
             lanes: Lanes::new(room),
@@ -130,11 +142,8 @@ impl Network {
         for inbox in [&network.discovery, &network.user] {
             inbox.receive(|_, _| ());
         }
-        if let Some(Inbox { socket, .. }) = &network.multicast {
-            let group = network.plan.ports.group().into();
-            let bound = socket.set_reuse_address(true).and_then(|()| socket.bind(&group));
-            or_warn(bound, "bind the domain's multicast port");
-        }
+        network.tcp().map_or(Ok(()), Tcp::listen).map_err(StartError::during("listen for TCP"))?;
+        network.groups.bind();
         network.join_groups(interfaces);
         network.plan.peers.resolve_now();
         Ok(Some(network))
@@ -147,7 +156,12 @@ impl Network {
 
     /// Where discovery arrives: by unicast, and by multicast if that is possible.
     pub fn discovery(&self) -> impl Iterator<Item = &Inbox> {
-        std::iter::once(&self.discovery).chain(&self.multicast)
+        std::iter::once(&self.discovery).chain(self.groups.inboxes())
+    }
+
+    /// With TCP, readable when the first of the `discovery` inboxes has work on its connections.
+    pub fn streams(&self) -> Option<BorrowedFd<'_>> {
+        self.tcp().map(Tcp::events)
     }
 
     /// Readable when `refresh` has work.
@@ -162,7 +176,8 @@ impl Network {
             return false;
         }
         let interfaces = self.list_interfaces();
-        if news == News::Links && interfaces == self.state.lock().interfaces {
+        let lacks_route = std::mem::take(&mut self.state.lock().lacks_route);
+        if news == News::LinksOrIpv6 && !lacks_route && interfaces == self.state.lock().interfaces {
             return false;
         }
         if !self.plan.selection.is_everything() {
@@ -176,17 +191,29 @@ impl Network {
     pub fn locators(&self) -> Locators {
         let state = self.state.lock();
         let is_outward = |address: &IpAddr| !address.is_loopback() && !self.is(Scope::ThisHost);
-        let mut addresses: Vec<_> =
-            state.interfaces.iter().map(|interface| interface.address).filter(is_outward).collect();
-        if addresses.is_empty() {
-            addresses.push(LOOPBACK);
+        let leading = family::leading(&state.interfaces).into_iter();
+        let mut addresses: Vec<_> = leading.map(|own| own.address).filter(is_outward).collect();
+        // This host's other programs may speak IPv4 alone.
+        let loopback = self.plan.transport.ip.loopback();
+        if !addresses.iter().any(|address| address.is_ipv4() == loopback.is_ipv4()) {
+            addresses.insert(0, loopback);
         }
-        addresses.truncate(petrel_rtps::limits::LOCATORS);
-        let at = |port| addresses.iter().map(|ip| Locator::udp((*ip, port).into())).collect();
-        let group = self.is(Scope::Subnet).then(|| Locator::udp(self.plan.ports.group()));
+        // A peer takes the first kind that it speaks. TCP has one port for everything.
+        let tcp = self.tcp().map(|_| (Protocol::Tcp, self.discovery_port));
+        addresses.truncate(petrel_rtps::limits::LOCATORS / if tcp.is_some() { 2 } else { 1 });
+        let at = |port| {
+            let all =
+                tcp.into_iter().chain([(Protocol::Udp, port)]).flat_map(|(protocol, port)| {
+                    addresses
+                        .iter()
+                        .map(move |ip| Locator { protocol, address: (*ip, port).into() })
+                });
+            all.collect()
+        };
+        let group = self.is(Scope::Subnet).then(|| self.plan.ports.group_for(loopback));
         Locators {
             discovery: at(self.discovery_port),
-            discovery_multicast: group.into_iter().collect(),
+            discovery_multicast: group.into_iter().map(Locator::udp).collect(),
             user: at(self.user_port),
         }
     }
@@ -197,22 +224,24 @@ impl Network {
     }
 
     /// `None` if the locator is not a unicast address that has a route and is within range.
-    pub fn path(&self, locator: Locator) -> Option<Arc<dyn Path>> {
-        let is_unicast = locator.protocol == Protocol::Udp
-            && locator.address.port() != 0
-            && !locator.address.ip().is_multicast();
-        is_unicast.then(|| self.path_to(locator.address))?.map(|path| Arc::new(path) as _)
+    pub fn path(&self, Locator { protocol, address }: Locator) -> Option<Arc<dyn Path>> {
+        match protocol {
+            _ if address.port() == 0 || address.ip().is_multicast() => None,
+            Protocol::Udp => Some(Arc::new(self.path_to(address)?)),
+            Protocol::Tcp => Some(Arc::new(self.tcp()?.path(address, self.locate(address)?.0))),
+        }
     }
 
     /// Sends to the multicast group and the static peers; if `thorough`, to more of their ports,
     /// and to this host's.
     pub fn announce(&self, datagram: &[u8], thorough: bool) {
         let datagrams = Datagrams { bytes: datagram, lengths: &[datagram.len()] };
-        let group = self.plan.ports.group().into();
-        self.state.lock().groups.iter().for_each(|lane| lane.send(&group, datagrams));
+        self.groups.send(datagrams);
 
-        let mut hosts = self.plan.peers.addresses();
-        hosts.extend(thorough.then_some(SocketAddr::new(LOOPBACK, 0)));
+        let peers: Vec<_> =
+            self.plan.peers.addresses().flat_map(|all| self.one_version(all)).collect();
+        let mut hosts = peers.clone();
+        hosts.extend(thorough.then_some(SocketAddr::new(self.plan.transport.ip.loopback(), 0)));
         hosts.sort_unstable();
         hosts.dedup();
         // Of any two participants, the one with the higher index reaches the other.
@@ -225,17 +254,31 @@ impl Network {
             };
             let Some(path) = self.path_to((host.ip(), ports[0]).into()) else { continue };
             for port in ports {
-                path.lane.send(&SocketAddr::new(host.ip(), port).into(), datagrams);
+                let to = SocketAddr::new(host.ip(), port);
+                path.lane.send(&link_local::unfold(to).into(), datagrams);
+                if let Some(tcp) = self.tcp().filter(|_| peers.contains(&host)) {
+                    tcp.path(to, path.reach).send(datagrams.bytes, datagrams.lengths);
+                }
             }
             lanes.push(path.lane);
         }
         self.state.lock().announced = lanes;
         self.plan.peers.resolve_later(false);
+        self.tcp().into_iter().for_each(Tcp::tidy);
+    }
+
+    /// Of a static peer's addresses, those of IPv4 unless none has a route.
+    fn one_version(&self, mut addresses: Vec<SocketAddr>) -> Vec<SocketAddr> {
+        let works = |to: &SocketAddr| to.is_ipv4() && self.locate((to.ip(), 1).into()).is_some();
+        if addresses.iter().any(SocketAddr::is_ipv6) && addresses.iter().any(works) {
+            addresses.retain(SocketAddr::is_ipv4);
+        }
+        addresses
     }
 
     /// Sends what waited for room, and returns whether nothing waits any more.
     pub fn flush(&self) -> bool {
-        self.lanes.flush()
+        self.lanes.flush() && self.tcp().map_or(true, Tcp::is_flushed)
     }
 
     /// Logs what has gone wrong on paths. They cannot do so themselves: the protocol uses them with
@@ -250,43 +293,69 @@ impl Network {
         }
     }
 
+    fn tcp(&self) -> Option<&Tcp> {
+        self.discovery.streams.as_deref()
+    }
+
     fn is(&self, scope: Scope) -> bool {
         self.plan.scope == Some(scope)
     }
 
-    fn path_to(&self, to: SocketAddr) -> Option<UdpPath> {
-        if !to.is_ipv4() || to.ip().is_unspecified() {
+    /// How far away an address is and the largest datagram for it, if it is within range.
+    fn locate(&self, to: SocketAddr) -> Option<(Reach, usize)> {
+        let to = link_local::unfold(to);
+        let ip = self.plan.transport.ip;
+        // A confined participant has sockets of one version only.
+        let is_unheard = self.is(Scope::ThisHost) && to.is_ipv4() != ip.loopback().is_ipv4();
+        if !ip.include(to.ip()) || is_unheard || to.ip().is_unspecified() {
             return None;
         }
-        let Route { source, max_datagram } = Route::to(to).ok()?;
-        let (heading, reach) = {
-            let interfaces = &self.state.lock().interfaces;
-            let is_own = |address| interfaces.iter().any(|own| own.address == address);
-            if to.ip().is_loopback() || to.ip() == source || is_own(to.ip()) {
-                (Heading::ThisHost, Reach::ThisHost)
-            } else if self.is(Scope::ThisHost)
-                || !(self.plan.selection.is_everything() || is_own(source))
-            {
-                return None;
-            } else if interfaces.iter().any(|own| own.is_beside(to.ip())) {
-                (Heading::Host(to.ip()), Reach::Subnet)
-            } else {
-                (Heading::Host(to.ip()), Reach::Routed)
-            }
+        let scope = if let SocketAddr::V6(to) = to { to.scope_id() } else { 0 };
+        if link_local::is_link_local(to.ip()) && scope == 0 {
+            return None;
+        }
+        let route = Route::to(to);
+        let State { interfaces, lacks_route, .. } = &mut *self.state.lock();
+        *lacks_route |= route.is_err() && to.is_ipv6();
+        let Route { source, max_datagram } = route.ok()?;
+        let near = || interfaces.iter().filter(|own| scope == 0 || own.index == scope);
+        let is_own = |address| near().any(|own| own.address == address);
+        let reach = if to.ip().is_loopback() || to.ip() == source || is_own(to.ip()) {
+            Reach::ThisHost
+        } else if self.is(Scope::ThisHost)
+            || !(self.plan.selection.is_everything() || is_own(source))
+        {
+            return None;
+        } else if near().any(|own| own.is_beside(to.ip())) {
+            Reach::Subnet
+        } else {
+            Reach::Routed
         };
+        Some((reach, max_datagram))
+    }
+
+    fn path_to(&self, to: SocketAddr) -> Option<UdpPath> {
+        let (reach, max_datagram) = self.locate(to)?;
+        let heading =
+            if reach == Reach::ThisHost { Heading::ThisHost } else { Heading::Host(to.ip()) };
+        let (to, loopback) = (link_local::unfold(to), self.plan.transport.ip.loopback());
         // The kernel routes nothing from a loopback address off the host, even if `to` moves away.
         let confine = |outlet: &Outlet| match self.is(Scope::ThisHost) {
-            true => outlet.socket.bind(&SocketAddr::new(LOOPBACK, 0).into()),
+            true => outlet.socket.bind(&SocketAddr::new(loopback, 0).into()),
             false => Ok(()),
         };
-        let lane = self.lanes.get(heading, confine);
+        let lane = self.lanes.get(heading, to.ip(), confine);
         let lane = lane.map_err(|error| self.state.lock().unreported = Some(error)).ok()?;
         Some(UdpPath { lane, to: to.into(), reach, max_datagram })
     }
 
     fn list_interfaces(&self) -> Vec<Interface> {
         let listed = or_warn(interfaces::list(self.user.as_fd()), "list the network interfaces");
-        listed.into_iter().flatten().filter(|found| self.plan.selection.allows(found)).collect()
+        let mut listed = listed.unwrap_or_default();
+        let Plan { selection, transport, .. } = &self.plan;
+        listed.retain(|found| selection.allows(found) && transport.ip.include(found.address));
+        family::drop_container_links(&mut listed);
+        listed
     }
 
     fn attach_filters(&self, interfaces: &[Interface]) -> io::Result<()> {
@@ -300,29 +369,15 @@ impl Network {
         };
         if unicast.is_some() {
             attach(&self.user, unicast)?;
+            self.tcp().map_or(Ok(()), |tcp| tcp.filter_callers(&filter::for_callers(&indices)))?;
         }
         attach(&self.discovery, unicast)?;
-        self.multicast.as_ref().map_or(Ok(()), |inbox| attach(inbox, multicast))
+        self.groups.inboxes().try_for_each(|inbox| attach(inbox, multicast))
     }
 
-    /// The multicast socket hears the group on every interface where any socket has joined it. So
-    /// even a confined participant hears this host's others, with no membership report of its own.
     fn join_groups(&self, interfaces: Vec<Interface>) {
-        let mut joining: Vec<_> = interfaces.iter().filter(|i| i.can_multicast()).collect();
-        joining.retain(|interface| interface.is_loopback() || self.is(Scope::Subnet));
-        joining.dedup_by_key(|interface| interface.index);
-        let join = |interface: &Interface| {
-            let lane =
-                self.lanes.get(Heading::Group(interface.index, interface.address), |outlet| {
-                    join_group(outlet, self.plan.ports.group().ip(), interface)
-                });
-            or_warn(lane, &format!("multicast on {}", interface.name.escape_debug()))
-        };
-        // A device that went and came back has forgotten its members, so all of them start afresh.
-        self.state.lock().groups.clear();
-        let groups = joining.into_iter().filter_map(join).collect();
-        let mut state = self.state.lock();
-        (state.groups, state.interfaces) = (groups, interfaces);
+        self.groups.join(&interfaces, !self.is(Scope::Subnet), &self.lanes);
+        self.state.lock().interfaces = interfaces;
     }
 }
 
@@ -334,42 +389,30 @@ fn port_of(inbox: &Inbox) -> io::Result<u16> {
     Ok(inbox.socket.local_addr()?.as_socket().ok_or(io::ErrorKind::Unsupported)?.port())
 }
 
-/// The index, and the sockets for discovery and user data: at the first index whose ports are both
-/// free, or else at any ports.
-fn bind_unicast(address: IpAddr, ports: Ports) -> io::Result<(usize, Inbox, Inbox)> {
-    let open = || {
-        let inbox = Inbox::new(address)?;
-        if address.is_loopback() {
-            // Loopback may not be up yet. If this fails, so be it: then `bind` tells.
-            let _ = inbox.socket.set_freebind_v4(true);
-        }
-        io::Result::Ok(inbox)
-    };
+/// The index, and the sockets for discovery, user data and TCP: at the first index whose ports are
+/// all free, or else at any ports.
+fn bind_unicast(
+    address: IpAddr,
+    plan: &Plan,
+    prefix: GuidPrefix,
+) -> io::Result<(usize, Inbox, Inbox, Option<Tcp>)> {
+    let is_dual = plan.transport.ip == IpVersions::Both;
+    let open = || Inbox::new(address, is_dual);
     let bind = |inbox: &Inbox, port| inbox.socket.bind(&SocketAddr::new(address, port).into());
+    let listen = |port| {
+        plan.transport.tcp.then(|| Tcp::bind((address, port).into(), is_dual, prefix)).transpose()
+    };
     let (mut discovery, user) = (open()?, open()?);
-    for (index, port) in ports.discovery().enumerate() {
+    for (index, port) in plan.ports.discovery().enumerate() {
         if bind(&discovery, port).is_ok() {
-            if bind(&user, port + 1).is_ok() {
-                return Ok((index, discovery, user));
+            if let Ok(tcp) = listen(port).and_then(|tcp| bind(&user, port + 1).map(|()| tcp)) {
+                return Ok((index, discovery, user, tcp));
             }
             discovery = open()?;
         }
     }
     bind(&discovery, 0)?;
     bind(&user, 0)?;
-    Ok((ports.discovery().count(), discovery, user))
-}
-
-fn join_group(outlet: &Outlet, group: IpAddr, interface: &Interface) -> io::Result<()> {
-    let (IpAddr::V4(group), IpAddr::V4(address)) = (group, interface.address) else {
-        return Err(io::ErrorKind::Unsupported.into());
-    };
-    let raw = |ip: Ipv4Addr| libc::in_addr { s_addr: u32::from_ne_bytes(ip.octets()) };
-    let request = libc::ip_mreqn {
-        imr_multiaddr: raw(group),
-        imr_address: raw(address),
-        imr_ifindex: interface.index as _,
-    };
-    socket::set_option(&outlet.socket, libc::IPPROTO_IP, libc::IP_MULTICAST_IF, request)?;
-    socket::set_option(&outlet.socket, libc::IPPROTO_IP, libc::IP_ADD_MEMBERSHIP, request)
+    let tcp = listen(port_of(&discovery)?)?;
+    Ok((plan.ports.discovery().count(), discovery, user, tcp))
 }

@@ -1,5 +1,6 @@
 //! Static peers, and the addresses behind their names.
 
+use crate::link_local::{fold, is_link_local};
 use crate::StartError;
 use parking_lot::Mutex;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
@@ -23,23 +24,34 @@ impl Peer {
         };
         let (host, port) = match (text.parse::<IpAddr>(), text.parse::<SocketAddr>()) {
             (Ok(address), _) => (address.to_string(), 0),
+            _ if text.contains('%') => return Self::parse_scoped(text),
             (_, Ok(address)) => (address.ip().to_string(), address.port()),
             _ => {
                 let (name, port) = text.split_once(':').unwrap_or((text, "0"));
                 (is_name(name).then(|| name.to_ascii_lowercase())?, port.parse().ok()?)
             }
         };
-        Some(Self { host, port, addresses: Mutex::default() })
+        // Without its interface, a link-local address leads nowhere.
+        let is_usable = !host.parse().is_ok_and(is_link_local);
+        is_usable.then(|| Self { host, port, addresses: Mutex::default() })
+    }
+
+    /// A link-local address with its interface: `fe80::1%eth0`, or `[fe80::1%eth0]:7410`.
+    fn parse_scoped(text: &str) -> Option<Self> {
+        let (host, port) =
+            text.strip_prefix('[').map_or(Some((text, "0")), |t| t.split_once("]:"))?;
+        let (address, interface) = host.split_once('%')?;
+        let is_name = !interface.is_empty() && interface.chars().all(|c| c.is_ascii_graphic());
+        let port =
+            port.parse().ok().filter(|_| is_name && address.parse().is_ok_and(is_link_local))?;
+        Some(Self { host: host.into(), port, addresses: Mutex::default() })
     }
 
     /// Can block for seconds. A failure leaves the addresses that were known.
     fn resolve(&self) -> Result<(), String> {
         let found = (self.host.as_str(), self.port).to_socket_addrs().map_err(|e| e.to_string())?;
-        let mut addresses: Vec<_> = found.filter(SocketAddr::is_ipv4).collect();
+        let mut addresses: Vec<_> = found.map(fold).collect();
         addresses.dedup();
-        if addresses.is_empty() {
-            return Err("it has no IPv4 address".into());
-        }
         *self.addresses.lock() = addresses;
         Ok(())
     }
@@ -66,9 +78,9 @@ impl StaticPeers {
         !self.peers.iter().all(|peer| is_loopback(&peer.host))
     }
 
-    /// A port of zero stands for the domain's discovery ports.
-    pub fn addresses(&self) -> Vec<SocketAddr> {
-        self.peers.iter().flat_map(|peer| peer.addresses.lock().clone()).collect()
+    /// The addresses of each peer. A port of zero stands for the domain's discovery ports.
+    pub fn addresses(&self) -> impl Iterator<Item = Vec<SocketAddr>> + '_ {
+        self.peers.iter().map(|peer| peer.addresses.lock().clone())
     }
 
     pub fn resolve_now(&self) {
@@ -109,7 +121,10 @@ mod tests {
         assert_eq!(parse("10.0.0.2").unwrap(), "10.0.0.2 0");
         assert_eq!(parse("10.0.0.2:7412").unwrap(), "10.0.0.2 7412");
         assert_eq!(parse("Robot-1.local:9").unwrap(), "robot-1.local 9");
-        assert_eq!(parse("[fe80::1]:9").unwrap(), "fe80::1 9");
+        assert_eq!(parse("[fd00::1]:9").unwrap(), "fd00::1 9");
+        assert_eq!(parse("fe80::1%eth0").unwrap(), "fe80::1%eth0 0");
+        assert_eq!(parse("[fe80::1%eth0]:9").unwrap(), "fe80::1%eth0 9");
+        assert_eq!(["fe80::1", "fe80::1%", "10.0.0.2%eth0"].map(parse), [None, None, None]);
         for bad in ["", "two words", "10.0.0.256", "10.0.0", "robot:", "robot:70000", "a/24"] {
             assert_eq!(parse(bad), None, "{bad}");
         }

@@ -1,7 +1,7 @@
 //! The mapping from domains and participant indices to ports (RTPS 9.6.2.3).
 
 use crate::{StartError, MAX_DOMAIN};
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 /// Past these, a participant's ports would be the next domain's.
 const INDICES: u16 = 120;
@@ -12,6 +12,9 @@ pub(super) struct Ports {
 }
 
 impl Ports {
+    /// RTPS names none for IPv6. This is Cyclone's: ff02::ffff:239.255.0.1.
+    pub const GROUP_V6: Ipv6Addr = Ipv6Addr::new(0xff02, 0, 0, 0, 0, 0xffff, 0xefff, 1);
+
     pub fn of(domain: u32) -> Result<Self, StartError> {
         match domain {
             0..=MAX_DOMAIN => Ok(Self { base: 7400 + 250 * domain as u16 }),
@@ -21,6 +24,14 @@ impl Ports {
 
     pub fn group(self) -> SocketAddr {
         (Ipv4Addr::new(239, 255, 0, 1), self.base).into()
+    }
+
+    /// The group of the same IP version as `address`.
+    pub fn group_for(self, address: IpAddr) -> SocketAddr {
+        match address {
+            IpAddr::V4(_) => self.group(),
+            IpAddr::V6(_) => (Self::GROUP_V6, self.base).into(),
+        }
     }
 
     /// The discovery port of each index in turn. The port for user data is one higher.

@@ -15,6 +15,18 @@ pub(super) fn open(address: IpAddr) -> io::Result<Private<Socket>> {
     Ok(Private::new(Socket::new(family, Type::DGRAM.nonblocking(), None)?))
 }
 
+/// With `is_dual`, a socket for IPv6 takes IPv4 too.
+pub(crate) fn prepare_to_bind(socket: &Socket, address: IpAddr, is_dual: bool) -> io::Result<()> {
+    if address.is_loopback() {
+        // Loopback may not be up yet. If this fails, so be it: then `bind` tells.
+        let _ = socket.set_freebind_v4(true);
+    }
+    match address {
+        IpAddr::V4(_) => Ok(()),
+        IpAddr::V6(_) => socket.set_only_v6(!is_dual),
+    }
+}
+
 pub(super) fn set_option<T>(socket: &Socket, level: i32, name: i32, value: T) -> io::Result<()> {
     let (start, len) = (std::ptr::addr_of!(value).cast(), std::mem::size_of::<T>() as _);
     // SAFETY: the kernel only reads the value's bytes.

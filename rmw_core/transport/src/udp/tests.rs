@@ -353,3 +353,35 @@ fn many_hosts_stay_within_a_share_of_the_descriptors() {
     open(2).send(b"x", &[1]);
     assert_eq!(receiver.collect(1), [b"x"]);
 }
+
+#[test]
+fn tcp_takes_calls_through_the_chosen_interfaces_only() {
+    isolated!();
+    let (chosen, other) = (neighbour("eth0", 1), neighbour("eth1", 2));
+    let (interfaces, transport) =
+        (vec!["eth0".into()], Transport { tcp: true, ..Default::default() });
+    let _node = Node::new(NetworkConfig { interfaces, transport, ..config(Subnet, &[]) }, 1);
+    let call = |to, millis| {
+        std::net::TcpStream::connect_timeout(&at(to).address, Duration::from_millis(millis)).is_ok()
+    };
+    assert!(call("10.0.1.1:7410", 20_000) && chosen.run(|| call("10.0.1.1:7410", 20_000)));
+    assert!(!other.run(|| call("10.0.2.1:7410", 300)));
+}
+
+#[test]
+fn an_ipv6_address_that_comes_late_is_followed_and_a_renewed_one_changes_nothing() {
+    isolated!();
+    let (host, node) = (neighbour("eth0", 1), Node::subnet(1));
+    let remote = host.run(|| Node::subnet(2));
+    shell("ip -4 address flush dev eth0; ip address add fd00::1/64 dev eth0");
+    remote.hears(1, || {
+        host.run(|| remote.network.refresh());
+        node.network.refresh();
+        node.announce(false);
+    });
+    assert_eq!(node.network.locators().user, [at("127.0.0.1:7411"), at("[fd00::1]:7411")]);
+    eventually("a link-local address", || shell("ip address show dev eth0").contains("fe80"));
+    node.network.refresh();
+    shell("ip address change fd00::1/64 dev eth0 valid_lft 900 preferred_lft 900");
+    assert!(!node.network.refresh());
+}
