@@ -15,6 +15,11 @@ if(NOT "$ENV{CARGO_TARGET_DIR}" STREQUAL "")
 endif()
 set(cargo_options --locked --target-dir "${cargo_folder}")
 
+option(PETREL_PERSISTENCE "Support PERSISTENT durability, which needs SQLite" OFF)
+if(PETREL_PERSISTENCE)
+  list(APPEND cargo_options --features persistence)
+endif()
+
 if(NOT "$ENV{CARGO_BUILD_TARGET}" STREQUAL "")
   list(APPEND cargo_options --target "$ENV{CARGO_BUILD_TARGET}")
   string(APPEND cargo_folder "/$ENV{CARGO_BUILD_TARGET}")

@@ -1,6 +1,9 @@
 // A Cyclone DDS program without ROS 2 that follows the conventions of rmw_cyclonedds_cpp.
 //
 //   mirror                  republishes each image of /ping on /pong, with its data reversed
+//   keep                    writes images of widths 1 to 3 on /kept as a TRANSIENT writer
+//   recall KIND COUNT       reads COUNT images of /kept with the durability of that number, and
+//                           prints each one's width and timestamp, or the policy that is refused
 //   server                  serves /negate
 //   client FIRST COUNT SIZE calls /negate with COUNT numbers and a string of SIZE characters,
 //                           and prints each response's number and string length
@@ -160,15 +163,66 @@ static void call_server(int first, int count, size_t size) {
   CHECK(dds_delete(DDS_CYCLONEDDS_HANDLE));
 }
 
+static dds_entity_t create_durable(int kind, bool is_writer) {
+  dds_entity_t participant = CHECK(dds_create_participant(0, NULL, NULL));
+  dds_entity_t topic = CHECK(
+      dds_create_topic(participant, &sensor_msgs_msg_dds__Image__desc, "rt/kept", NULL, NULL));
+  dds_qos_t* qos = dds_create_qos();
+  dds_qset_reliability(qos, DDS_RELIABILITY_RELIABLE, DDS_INFINITY);
+  dds_qset_history(qos, DDS_HISTORY_KEEP_ALL, 0);
+  dds_qset_durability(qos, (dds_durability_kind_t)kind);
+  return CHECK((is_writer ? dds_create_writer : dds_create_reader)(participant, topic, qos, NULL));
+}
+
+// Cyclone has no durability service, so the reader must be there first.
+static void keep(void) {
+  dds_entity_t writer = create_durable(DDS_DURABILITY_TRANSIENT, true);
+  while (CHECK(dds_get_matched_subscriptions(writer, NULL, 0)) == 0) {
+    dds_sleepfor(DDS_MSECS(1));
+  }
+  for (uint32_t width = 1; width <= 3; width++) {
+    sensor_msgs_msg_dds__Image_ image = {.frame_id = "", .encoding = "", .width = width};
+    CHECK(dds_write_ts(writer, &image, DDS_SECS(width)));
+  }
+  pause();
+}
+
+static void recall(int kind, int count) {
+  dds_entity_t reader = create_durable(kind, false);
+  sensor_msgs_msg_dds__Image_ image = {0};
+  dds_requested_incompatible_qos_status_t refusal = {0};
+  while (count > 0 && refusal.total_count == 0) {
+    dds_sample_info_t info;
+    if (CHECK(dds_take(reader, &(void*){&image}, &info, 1, 1)) == 1 && info.valid_data) {
+      printf("%u at %lld\n", image.width, (long long)info.source_timestamp);
+      count--;
+    }
+    CHECK(dds_get_requested_incompatible_qos_status(reader, &refusal));
+    dds_sleepfor(DDS_MSECS(1));
+  }
+  if (refusal.total_count > 0) {
+    printf("refused policy %u\n", refusal.last_policy_id);
+  }
+  CHECK(dds_delete(DDS_CYCLONEDDS_HANDLE));
+}
+
 int main(int argc, char** argv) {
   if (argc == 2 && strcmp(argv[1], "mirror") == 0) {
     mirror();
   } else if (argc == 2 && strcmp(argv[1], "server") == 0) {
     serve();
+  } else if (argc == 2 && strcmp(argv[1], "keep") == 0) {
+    keep();
+  } else if (argc == 4 && strcmp(argv[1], "recall") == 0) {
+    recall(atoi(argv[2]), atoi(argv[3]));
+    return 0;
   } else if (argc == 5 && strcmp(argv[1], "client") == 0) {
     call_server(atoi(argv[2]), atoi(argv[3]), (size_t)atoi(argv[4]));
     return 0;
   }
-  fputs("usage: petrel_cyclone_peer mirror | server | client FIRST COUNT SIZE\n", stderr);
+  fputs(
+      "usage: petrel_cyclone_peer mirror | keep | recall KIND COUNT | server | client FIRST COUNT "
+      "SIZE\n",
+      stderr);
   return 2;
 }

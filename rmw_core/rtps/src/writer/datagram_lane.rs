@@ -392,8 +392,9 @@ impl DatagramLane {
         } else {
             first = first.max(reader.start);
         }
-        // Its volatile readers give up on whatever their first heartbeat finds missing.
-        if is_cyclone && !is_durable && !reader.has_answered {
+        // All but its transient-local readers give up on what their first heartbeat finds missing.
+        let is_patient = reader.subscriber.data.qos.durability == Durability::TransientLocal;
+        if is_cyclone && !is_patient && !reader.has_answered {
             last = last.min(reader.start - 1);
         }
         let pair = Pair { reader: reader.entity(), writer: terms.entity() };
