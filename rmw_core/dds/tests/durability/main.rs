@@ -4,3 +4,5 @@ mod persistent;
 #[cfg(feature = "persistence")]
 mod stores;
 mod transient;
+#[cfg(feature = "persistence")]
+mod version_1;
