@@ -75,3 +75,29 @@ fn one_participant_has_a_store_at_a_time() {
     drop(first);
     open(&store).unwrap();
 }
+
+#[test]
+fn a_full_disk_refuses_the_write_and_harms_nothing() {
+    // For a process of its own, as the limit would hit other tests.
+    petrel_transport::isolated!();
+    let store = scratch("full");
+    let size = filled(&store).len() as libc::rlim_t;
+    let home = open(&store).unwrap();
+    let writer = writer(&home, qos(Persistent, KeepLast(2)));
+    let present = reader(&home, &levels(), Volatile);
+    // SAFETY: the kernel only reads the limit.
+    unsafe {
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+        libc::setrlimit(
+            libc::RLIMIT_FSIZE,
+            &libc::rlimit { rlim_cur: 4 * size, rlim_max: 4 * size },
+        );
+    }
+    let refusal = writer.write(&[level(2, 9), vec![0; 1 << 20]].concat());
+    assert!(matches!(refusal, Err(Error::Store(StoreError { fault: StoreFault::System(_), .. }))));
+    write(&writer, &[(3, 3)]);
+    assert_eq!(taken(&present), ["3=3"]);
+    home.shutdown();
+    let expected = [&SAMPLES[..], &["3=3"]].concat();
+    assert_eq!(replay(&store, &std::fs::read(&store).unwrap()).unwrap(), expected);
+}
