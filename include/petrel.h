@@ -96,9 +96,38 @@ typedef enum petrel_result_t {
   PETREL_STORE_IN_USE = 31,
 } petrel_result_t;
 
+// Says which fields of a `petrel_value_t` are set. The others are zero.
+typedef enum petrel_value_kind_t {
+  // An optional member that is not set, or a member that the writer's type lacks.
+  PETREL_VALUE_ABSENT = 0,
+  // `unsigned_integer` is 0 or 1.
+  PETREL_VALUE_BOOL = 1,
+  // `integer`.
+  PETREL_VALUE_INT = 2,
+  // `unsigned_integer`.
+  PETREL_VALUE_UINT = 3,
+  // `real`.
+  PETREL_VALUE_FLOAT = 4,
+  // `unsigned_integer` is a Unicode code point.
+  PETREL_VALUE_CHAR = 5,
+  // `text`.
+  PETREL_VALUE_STRING = 6,
+  // `len` of `bytes`: a collection of octets, or a long double.
+  PETREL_VALUE_BYTES = 7,
+  // `integer`, and `text` if the type has a literal of that value.
+  PETREL_VALUE_ENUM = 8,
+  // `len` of `items`: a sequence, or one dimension of an array.
+  PETREL_VALUE_LIST = 9,
+  // `len` of `items`, each with a `name`. A union has `_d`, and any member that this selects.
+  PETREL_VALUE_STRUCT = 10,
+} petrel_value_kind_t;
+
 // Reads one built-in topic, which has the participant's own entities too. It keeps only the last
 // state of each, so one that comes and goes between two takes is not seen.
 typedef struct petrel_builtin_reader_t petrel_builtin_reader_t;
+
+// The type of a remote writer or reader. Immutable, so any number of threads can use it.
+typedef struct petrel_dynamic_type_t petrel_dynamic_type_t;
 
 // A type in one memory layout. Immutable, so any number of threads can use it.
 typedef struct petrel_type_t petrel_type_t;
@@ -224,6 +253,22 @@ typedef struct petrel_peer_t {
 
 typedef void (*petrel_peer_visitor_t)(void *context, const struct petrel_peer_t *peer);
 
+// A node of a decoded sample.
+typedef struct petrel_value_t {
+  enum petrel_value_kind_t kind;
+  // Null unless this is a member.
+  const char *name;
+  int64_t integer;
+  uint64_t unsigned_integer;
+  double real;
+  const char *text;
+  const uint8_t *bytes;
+  const struct petrel_value_t *items;
+  size_t len;
+} petrel_value_t;
+
+typedef void (*petrel_value_visitor_t)(void *context, const struct petrel_value_t *value);
+
 typedef void (*petrel_guid_visitor_t)(void *context, const struct petrel_guid_t *guid);
 
 // Something that can become true of an endpoint. Each is one bit, so that they combine as masks.
@@ -307,6 +352,8 @@ typedef struct petrel_participant_config_t {
   // May be null. The file that keeps the samples of `PETREL_PERSISTENT` writers. It is created
   // if it is missing, and held until shutdown.
   const char *store;
+  // Announce the types of topics, match by them, and run the TypeLookup service.
+  bool type_lookup;
   // Starts no thread. Call `petrel_participant_turn` whenever the participant's descriptor is
   // readable; what would have run on its thread runs in that call, or in a wait.
   bool is_driven_externally;
@@ -786,6 +833,32 @@ enum petrel_result_t petrel_participant_ignore_topic(const petrel_participant_t 
 // Whether this library was built with the cargo feature `persistence`. If not, a participant with
 // a `store` and a writer with `PETREL_PERSISTENT` give `PETREL_UNSUPPORTED`.
 bool petrel_has_persistence(void);
+
+// Asks a discovered writer or reader for its type. The participant needs `type_lookup`.
+//
+// Gives `PETREL_TIMEOUT` without an answer, and `PETREL_UNSUPPORTED` if the endpoint announces no
+// type or one that Petrel cannot decode. Asking goes on for at least two seconds and the answer is
+// kept, so a `timeout` of zero polls. A callback must only poll.
+enum petrel_result_t petrel_dynamic_type_new(const petrel_participant_t *participant,
+                                             const struct petrel_guid_t *endpoint,
+                                             uint64_t timeout,
+                                             struct petrel_dynamic_type_t **out);
+
+void petrel_dynamic_type_delete(struct petrel_dynamic_type_t *ty);
+
+// The type as IDL text, borrowed from it.
+const char *petrel_dynamic_type_idl(const struct petrel_dynamic_type_t *ty);
+
+// Makes the topic of the endpoint that the type came from. Its samples are taken serialized.
+enum petrel_result_t petrel_dynamic_topic_new(const struct petrel_dynamic_type_t *ty,
+                                              petrel_topic_t **out);
+
+// Decodes a serialized sample, header included, and calls `visitor` once with the whole of it.
+enum petrel_result_t petrel_dynamic_decode(const struct petrel_dynamic_type_t *ty,
+                                           const uint8_t *sample,
+                                           size_t size,
+                                           petrel_value_visitor_t visitor,
+                                           void *context);
 
 enum petrel_result_t petrel_endpoint_guid(const petrel_endpoint_t *endpoint,
                                           struct petrel_guid_t *out);

@@ -107,7 +107,7 @@ impl From<Error> for Failure {
             Error::Write(WriteError::Full) => PETREL_HISTORY_FULL,
             Error::Write(WriteError::Malformed) | Error::Message(_) => PETREL_INVALID_SAMPLE,
             Error::Invalid(_) | Error::Type(_) => PETREL_INVALID_ARGUMENT,
-            Error::Unsupported(_) => PETREL_UNSUPPORTED,
+            Error::Unsupported(_) | Error::Lookup(_) => PETREL_UNSUPPORTED,
             Error::OutOfMemory | Error::Write(WriteError::OutOfMemory) => PETREL_OUT_OF_MEMORY,
             Error::Closed
             | Error::Config(ConfigError::Closed)

@@ -90,6 +90,7 @@ pub unsafe extern "C" fn petrel_topic_new(
                 type_name: text(config.type_name, "type_name")?.to_owned(),
                 plan: config.native_type.as_ref().map(|native| native.0.clone()),
                 ty: None,
+                match_by_name: false,
                 topic_data: config.topic_data.read("topic_data")?.to_vec(),
             })?)
         })

@@ -7,6 +7,7 @@
 pub mod builtin;
 pub mod discovery;
 pub mod durability;
+pub mod dynamic;
 pub mod endpoint;
 pub mod error;
 pub mod factory;

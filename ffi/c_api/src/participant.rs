@@ -39,6 +39,8 @@ pub struct petrel_participant_config_t {
     /// May be null. The file that keeps the samples of `PETREL_PERSISTENT` writers. It is created
     /// if it is missing, and held until shutdown.
     pub store: *const c_char,
+    /// Announce the types of topics, match by them, and run the TypeLookup service.
+    pub type_lookup: bool,
     /// Starts no thread. Call `petrel_participant_turn` whenever the participant's descriptor is
     /// readable; what would have run on its thread runs in that call, or in a wait.
     pub is_driven_externally: bool,
@@ -76,6 +78,7 @@ impl petrel_participant_config_t {
                 user_data: self.user_data.read("user_data")?.to_vec(),
                 store: crate::durability::store_path(self.store),
                 drive: if self.is_driven_externally { Drive::External } else { Drive::Thread },
+                type_lookup: self.type_lookup,
                 hooks: Some(Arc::new(callbacks)),
                 ..ParticipantConfig::default()
             }

@@ -17,6 +17,8 @@ pub enum Error {
     Write(WriteError),
     #[error(transparent)]
     Store(#[from] crate::StoreError),
+    #[error(transparent)]
+    Lookup(#[from] crate::xtypes::LookupError),
     /// A native message breaks the bounds of its type.
     #[error(transparent)]
     Message(petrel_cdr::Error),

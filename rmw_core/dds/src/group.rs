@@ -32,7 +32,8 @@ impl Publisher {
     pub fn writer(&self, topic: &Topic, config: WriterConfig) -> Result<Writer> {
         let protocol = self.participant.protocol()?;
         let order = config.byte_order;
-        let (config, condition) = self.prepare(topic, config)?;
+        let (mut config, condition) = self.prepare(topic, config)?;
+        self.participant.announce_type(topic, true, &mut config);
         if config.qos.durability >= crate::Durability::Transient {
             let Participant { keeper, runtime, .. } = &self.participant;
             let kept = keeper.join(runtime, config, condition.clone())?;
@@ -66,7 +67,8 @@ impl Publisher {
 impl Subscriber {
     pub fn reader(&self, topic: &Topic, config: ReaderConfig) -> Result<Reader> {
         let protocol = self.participant.protocol()?;
-        let (config, condition) = self.prepare(topic, config)?;
+        let (mut config, condition) = self.prepare(topic, config)?;
+        self.participant.announce_type(topic, false, &mut config);
         let reader = protocol.create_reader(config, condition.clone())?;
         Ok(Reader::new(&self.participant, topic, reader, condition))
     }

@@ -38,9 +38,11 @@ mod runtime;
 mod service;
 mod settings;
 mod topic;
+mod type_lookup;
 mod typed;
 mod wait;
 mod writer;
+pub mod xtypes;
 
 pub use builtin::{BuiltinReader, BuiltinSample, Capabilities, Discovery, Peer, TopicData};
 pub use durability::{StoreError, StoreFault, HAS_PERSISTENCE};

@@ -15,6 +15,8 @@ pub struct TopicConfig {
     /// Needed for native messages. Its type replaces `ty`.
     pub plan: Option<Arc<Plan>>,
     pub topic_data: Vec<u8>,
+    /// Announce no type information, so that only the type's name decides what matches.
+    pub match_by_name: bool,
 }
 
 /// A name and a type. It is only a description: any participant can use it, and clones are cheap.
@@ -44,6 +46,17 @@ impl Topic {
     pub fn untyped(name: impl Into<String>, type_name: impl Into<String>) -> Result<Self> {
         let (name, type_name) = (name.into(), type_name.into());
         Self::new(TopicConfig { name, type_name, ..TopicConfig::default() })
+    }
+
+    /// A topic for a type from [`crate::Participant::fetch_type`]. It matches by name, since that
+    /// type is only serialized like the peer's, and may not pass for it.
+    pub fn dynamic(name: &str, type_name: &str, ty: Arc<StructType>) -> Result<Self> {
+        let (name, type_name, ty) = (name.into(), type_name.into(), Some(ty));
+        Self::new(TopicConfig { name, type_name, ty, match_by_name: true, ..Default::default() })
+    }
+
+    pub(crate) fn announced_type(&self) -> Option<&Arc<StructType>> {
+        self.struct_type().filter(|_| !self.0.match_by_name)
     }
 
     pub fn name(&self) -> &str {

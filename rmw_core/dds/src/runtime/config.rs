@@ -43,6 +43,8 @@ pub struct RuntimeConfig {
     pub store: Option<std::path::PathBuf>,
     /// Time-based filters for the readers of some topics, whatever their own QoS.
     pub rate_limits: Vec<crate::RateLimit>,
+    /// Announce the types of topics, match by them, and run the TypeLookup service.
+    pub type_lookup: bool,
     pub drive: Drive,
     pub hooks: Option<Arc<dyn Hooks>>,
 }
@@ -62,6 +64,7 @@ impl Default for RuntimeConfig {
             connext_speaks_cyclone: false,
             store: None,
             rate_limits: Vec::new(),
+            type_lookup: true,
             drive: Drive::default(),
             hooks: None,
         }

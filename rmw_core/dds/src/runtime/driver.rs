@@ -4,6 +4,7 @@ use super::environment::{Delivery, Transports};
 use super::handover::Handover;
 use super::{call_out, Drive, Hooks, RuntimeConfig, StartError};
 use crate::report::Reporter;
+use crate::type_lookup::TypeLookup;
 use crate::wait::{Condition, SleeperPool};
 use parking_lot::Mutex;
 use petrel_buffer::HeapPool;
@@ -43,14 +44,18 @@ pub(crate) enum Source {
     Lease,
     /// Another process asks for a report.
     Report,
+    /// The TypeLookup service has work.
+    Types,
 }
 
 impl Source {
     #[inline]
     pub fn of(token: u64) -> Self {
         use Source::*;
-        [Bell, User, Doorbell, Background, Discovery, Links, Interfaces, Room, Alarm, Lease, Report]
-            [token as usize]
+        [
+            Bell, User, Doorbell, Background, Discovery, Links, Interfaces, Room, Alarm, Lease,
+            Report, Types,
+        ][token as usize]
     }
 }
 
@@ -65,6 +70,7 @@ pub(crate) struct Driver {
     drive: Drive,
     generation: u32,
     hooks: Option<Arc<dyn Hooks>>,
+    pub type_lookup: Option<Arc<TypeLookup>>,
     pub builtin_conditions: crate::wait::ConditionList,
     /// Those of the endpoints that a task has waited for.
     pub awaited_conditions: crate::wait::ConditionList,
@@ -92,6 +98,7 @@ impl Driver {
         let transports = Arc::new(Transports::open(&config, &heap, &poller)?);
         let (own, desk) = ((transports.prefix, transports.local.is_some()), Source::Report as u64);
         let reporter = Reporter::new(&mut config, own, transports.clone(), (&poller, desk));
+        let type_lookup = config.type_lookup.then(TypeLookup::new).transpose().map_err(&failed)?;
         let participant = ParticipantConfig {
             domain: config.domain,
             prefix: transports.prefix,
@@ -100,7 +107,7 @@ impl Driver {
             properties: config.properties,
             locators: transports.locators(),
             connext_speaks_cyclone: config.connext_speaks_cyclone,
-            extensions: Vec::new(),
+            extensions: type_lookup.iter().flat_map(TypeLookup::extensions).collect(),
         };
         let driver = Self {
             protocol: Participant::new(participant, transports.clone(), heap.clone()),
@@ -112,6 +119,7 @@ impl Driver {
             drive: config.drive,
             generation: fork::generation(),
             hooks: config.hooks,
+            type_lookup,
             builtin_conditions: Default::default(),
             awaited_conditions: Default::default(),
             hook_requests: AtomicUsize::new(0),
@@ -133,6 +141,9 @@ impl Driver {
         watch(self.bell.as_fd(), Source::Bell, Interest::Arrival)?;
         watch(self.transports.alarm.as_fd(), Source::Alarm, Interest::Arrival)?;
         watch(self.lease_end.as_fd(), Source::Lease, Interest::Arrival)?;
+        if let Some(types) = &self.type_lookup {
+            watch(types.descriptor(), Source::Types, Interest::Arrival)?;
+        }
         for inbox in self.network().into_iter().flat_map(Network::discovery) {
             watch(inbox.as_fd(), Source::Discovery, Interest::Read)?;
         }
@@ -260,8 +271,8 @@ impl Driver {
         }
         self.catch_up();
         // Timers come last, so that nothing counts as late that has only not been read.
-        use Source::{Alarm, Discovery, Interfaces, Lease, Links, Report, Room};
-        for source in [Lease, Links, Discovery, Interfaces, Room, Alarm, Report] {
+        use Source::{Alarm, Discovery, Interfaces, Lease, Links, Report, Room, Types};
+        for source in [Lease, Links, Discovery, Interfaces, Room, Types, Alarm, Report] {
             if is_ready(source) {
                 self.serve(source);
             }
@@ -285,6 +296,9 @@ impl Driver {
             (Source::Links, _, Some(local)) => {
                 local.handle_events(&mut Delivery(self.protocol.receiver()));
                 self.catch_up();
+            }
+            (Source::Types, ..) => {
+                self.type_lookup.iter().for_each(|types| types.serve(&self.protocol, &self.heap));
             }
             (Source::Alarm, ..) => {
                 self.protocol.handle_timers();

@@ -1,0 +1,5 @@
+mod assignability;
+mod bad_input;
+mod dynamic;
+mod idlc;
+mod random;
