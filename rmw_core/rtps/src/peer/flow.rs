@@ -139,7 +139,10 @@ impl Window {
             let headroom = 1.0 - queueing.as_secs_f64() / TARGET_DELAY.as_secs_f64();
             self.size += (passed as f64 * headroom * headroom) as u64;
         }
-        self.size = self.size.min(echo.room.into()).clamp(MIN_WINDOW, MAX_WINDOW);
+        // On a long path most of a window is on its way at any time, and not in the buffer.
+        let buffers = (self.least.as_secs_f64() / TARGET_DELAY.as_secs_f64()).clamp(1.0, 4.0);
+        self.size =
+            self.size.min((f64::from(echo.room) * buffers) as u64).clamp(MIN_WINDOW, MAX_WINDOW);
         (self.echoed, self.received, self.retries) = (echo.mark.sent, echo.received, 0);
     }
 }
