@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from faults.driver import KB, Stream
-from harness import Network, eventually
+from faults.driver import KB, Stream, Worker
+from harness import FAST_DDS, Network, eventually
 
 
 def both_ways(first, second, **options):
@@ -43,6 +43,19 @@ def test_a_link_may_come_late_and_change(network, spawn, laptop, change):
             stream.flows()
     for stream in [local, *remote]:
         stream.assert_nothing_lost()
+
+
+def test_fast_dds_follows_us_to_a_new_address(network, spawn, robot, laptop):
+    ours, theirs = spawn(robot), Worker(laptop, rmw=FAST_DDS)
+    streams = both_ways(ours, theirs, keep_all=False)
+    for stream in streams:
+        stream.flows()
+    readdress(network.link(robot))
+    for stream in [*streams, Stream("later", theirs, ours, hz=20)]:
+        stream.flows()
+        stream.subscriptions[0].assert_sound()
+    for worker in (ours, theirs):
+        eventually(worker.nodes, 2)
 
 
 def test_local_traffic_outlives_every_link(network, spawn, robot):
@@ -115,13 +128,16 @@ def test_data_and_the_graph_return_after_a_partition_outlasts_the_lease(
     latched = Stream("latched", source, *sinks, hz=5, latched=True, depth=1000)
     streams = [latched, Stream("there", source, *sinks, hz=20)]
     streams += [Stream(f"from_{sink.host.name}", sink, source, hz=20) for sink in sinks]
+    everyone = [source, *sinks, Worker(laptop, "foreign", rmw=FAST_DDS)]
     for stream in streams:
         stream.flows()
+    for worker in everyone:
+        eventually(worker.nodes, 4)
     network.partition(robot, laptop)
     network.partition(robot, sinks[1].host, one_way=True)
     end = time.monotonic() + 60 * full
-    for worker in [source, *sinks]:
-        eventually(worker.nodes, 2, timeout=60)
+    for worker in everyone:
+        eventually(worker.nodes, 2 if worker is source else 3, timeout=60)
     time.sleep(max(0, end - time.monotonic()))
     network.heal()
     for stream in streams:
@@ -130,5 +146,5 @@ def test_data_and_the_graph_return_after_a_partition_outlasts_the_lease(
             subscription.assert_sound()
     # The endpoints had parted, so only a latched topic makes up for the time between.
     latched.assert_nothing_lost()
-    for worker in [source, *sinks]:
-        eventually(worker.nodes, 3)
+    for worker in everyone:
+        eventually(worker.nodes, 4)

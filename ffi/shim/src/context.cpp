@@ -5,6 +5,8 @@
 #include <rmw/qos_profiles.h>
 #include <rmw_dds_common/msg/detail/participant_entities_info__functions.h>
 
+#include <algorithm>
+
 #include "distro.hpp"
 #include "log.hpp"
 #include "qos.hpp"
@@ -241,8 +243,10 @@ void Context::apply(const petrel_discovery_event_t& event) {
   const std::string_view user_data = as_text(event.qos.user_data);
   switch (event.kind) {
     case PETREL_PARTICIPANT_FOUND:
+      note_found(guid.prefix);
       return graph_.add_participant(guid.prefix, user_data_value(user_data, "enclave"));
     case PETREL_PARTICIPANT_LOST:
+      note_lost(guid.prefix);
       return graph_.remove_participant(guid.prefix);
     case PETREL_WRITER_FOUND:
     case PETREL_READER_FOUND:
@@ -251,6 +255,23 @@ void Context::apply(const petrel_discovery_event_t& event) {
     case PETREL_WRITER_LOST:
     case PETREL_READER_LOST:
       return graph_.remove_endpoint(guid);
+  }
+}
+
+void Context::note_lost(const Prefix& participant) {
+  constexpr size_t kRemembered = 256;
+  if (participant[0] != prefix_[0] || participant[1] != prefix_[1]) {
+    lost_.resize(std::min(lost_.size(), kRemembered - 1));
+    lost_.insert(lost_.begin(), participant);
+  }
+}
+
+// After a partition Fast DDS has forgotten our nodes, and takes the latched message for a repeat.
+void Context::note_found(const Prefix& participant) {
+  if (const auto known = std::find(lost_.begin(), lost_.end(), participant); known != lost_.end()) {
+    lost_.erase(known);
+    own_entities_changed_ = true;
+    petrel_participant_request_flush(this->participant());
   }
 }
 

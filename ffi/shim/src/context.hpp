@@ -74,6 +74,8 @@ class Context {
   // These run on the participant's thread.
   void on_discovery(const petrel_discovery_event_t* events, size_t count);
   void apply(const petrel_discovery_event_t& event);
+  void note_lost(const Prefix& participant);
+  void note_found(const Prefix& participant);
   void receive_discovery_info();
   void send_discovery_info();
 
@@ -83,6 +85,8 @@ class Context {
   /// Node lists that came before their participant was reported found, or after it was lost. They
   /// wait for one batch of events.
   std::map<Prefix, DiscoveryInfo> strays_;
+  /// Other vendors' participants that were lost lately, newest first.
+  std::vector<Prefix> lost_;
   bool own_entities_changed_ = false;
 
   Prefix prefix_{};

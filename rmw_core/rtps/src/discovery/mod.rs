@@ -6,6 +6,7 @@ pub(crate) mod data;
 mod encoding;
 mod endpoints;
 mod matching;
+mod moving;
 mod participants;
 
 pub(crate) use builtin::Builtins;
@@ -42,6 +43,7 @@ pub(crate) struct Discovery {
 
     peers: Map<GuidPrefix, Known>,
     lost: VecDeque<Lost>,
+    recent_move: Option<moving::Move>,
     next_lease_check: Moment,
 
     topics: Map<String, Topic>,
@@ -78,6 +80,7 @@ impl Discovery {
             flushed: Moment(0),
             peers: Map::default(),
             lost: VecDeque::new(),
+            recent_move: None,
             next_lease_check: Moment::NEVER,
             topics: Map::default(),
             remote_load: (0, 0),
@@ -160,6 +163,7 @@ impl Discovery {
             return;
         }
         let now = turn.now;
+        self.check_move(now);
         if let Some(is_thorough) = self.announcer.take_announcement(now) {
             let announcement = self.context.announcement.lock().clone();
             self.broadcast(&announcement, is_thorough);
@@ -203,8 +207,9 @@ impl Discovery {
     }
 
     pub fn set_locators(&mut self, locators: Locators, turn: &mut Turn) {
-        self.announcer.set_locators(locators, &self.context, turn.now);
         self.peers.values().for_each(|known| known.peer.reroute(None, turn));
+        self.note_move(&locators, turn);
+        self.announcer.set_locators(locators, &self.context, turn.now);
         self.wake_at(turn.now);
     }
 
