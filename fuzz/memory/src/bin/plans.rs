@@ -3,11 +3,12 @@
 
 use libfuzzer_sys::fuzz_target;
 use petrel_cdr::{Fault, Type};
-use petrel_fuzz_memory::memory::{Message, BUDGET};
+use petrel_fuzz_memory::memory::{Message, BLOCKS, BUDGET};
 use petrel_fuzz_memory::reference::{encode, encode_native, random_struct, random_value};
 use petrel_fuzz_memory::{damaged, seeds};
 
 fn check(seed: u64, damage: &[u8]) {
+    BUDGET.set(usize::MAX);
     let mut random = fastrand::Rng::with_seed(seed);
     let ty = random_struct(&mut random, 3, false);
     let value = random_value(&mut random, &Type::Struct(ty.clone()), false);
@@ -28,8 +29,6 @@ fn check(seed: u64, damage: &[u8]) {
 
 fuzz_target!(init: seeds::plant((0..64).map(|seed| [&[seed][..], &[0; 64]].concat())), |input: &[u8]| {
     let [low, high, damage @ ..] = input else { return };
-    // A message's memory is freed when its thread ends.
-    std::thread::scope(|scope| {
-        scope.spawn(|| check(u16::from_le_bytes([*low, *high]).into(), damage));
-    });
+    check(u16::from_le_bytes([*low, *high]).into(), damage);
+    BLOCKS.take();
 });

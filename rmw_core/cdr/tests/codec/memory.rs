@@ -23,7 +23,8 @@ const SCRAMBLE: u8 = 0x5a;
 const IS_BOOL: *const c_void = 1 as _;
 
 thread_local! {
-    static BLOCKS: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
+    /// The memory of all messages.
+    pub static BLOCKS: RefCell<Vec<Vec<u8>>> = const { RefCell::new(Vec::new()) };
     /// How many more bytes containers may take.
     pub static BUDGET: Cell<usize> = const { Cell::new(usize::MAX) };
 }
