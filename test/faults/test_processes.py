@@ -128,22 +128,34 @@ def test_a_step_of_the_wall_clock_changes_nothing(spawn, robot, laptop, seconds)
     stream.assert_nothing_lost()
 
 
-@pytest.mark.parametrize("ending", ["shutdown", "exit-running", "exit-static"])
-@pytest.mark.parametrize("size", [64, 200 * KB])
-def test_a_publisher_may_exit_right_after_publishing(spawn, robot, laptop, ending, size):
-    source = spawn(robot)
-    subscriptions = [spawn(host).start("subscribe", "last") for host in (robot, laptop)]
-    publisher = source.start("publish", "last", size=size, count=1, paused=True)
-    publisher.reaches("matched", 2)
-    for subscription in subscriptions:
+def publish_and_exit(stream, ending):
+    source = stream.publisher.worker
+    stream.publisher.reaches("matched", len(stream.subscriptions))
+    for subscription in stream.subscriptions:
         subscription.reaches("matched", 1)
-    publisher.resume()
-    source.tell("await-end", name="last")
+    stream.publisher.resume()
+    source.tell("await-end", name=stream.publisher.name)
     if ending != "shutdown":
         source.tell(ending)
     source.close()
-    for subscription in subscriptions:
+    for subscription in stream.subscriptions:
         subscription.assert_got(1)
+
+
+@pytest.mark.parametrize("ending", ["shutdown", "exit-running", "exit-static"])
+@pytest.mark.parametrize("size", [64, 200 * KB])
+def test_a_publisher_may_exit_right_after_publishing(spawn, robot, laptop, ending, size):
+    ends = spawn(robot), spawn(robot), spawn(laptop)
+    publish_and_exit(Stream("last", *ends, size=size, count=1, paused=True), ending)
+
+
+@pytest.mark.parametrize("ending", ["shutdown", "exit-running"])
+def test_an_exit_waits_for_a_sample_that_is_still_crossing(spawn, robot, laptop, ending):
+    # The sample takes 1.2 s.
+    robot.shell("tc qdisc add dev eth0 root tbf rate 4mbit burst 16k latency 1s")
+    source = spawn(robot)
+    stream = Stream("map", source, spawn(laptop), size=560 * KB, count=1, paused=True)
+    publish_and_exit(stream, ending)
 
 
 @pytest.mark.parametrize("ending", ["interrupt", "exit-running", "exit-static"])

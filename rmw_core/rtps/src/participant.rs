@@ -170,7 +170,7 @@ impl Participant {
         })
     }
 
-    /// Returns at once. The writer goes on delivering what it has written, for up to a second.
+    /// Returns at once. The writer goes on delivering what it has written, until it stalls.
     pub fn delete_writer(&self, writer: &Arc<Writer>) {
         self.discover(|discovery, turn| discovery.delete_writer(writer, turn));
     }

@@ -19,8 +19,10 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// How long a shutdown waits for acknowledgments, and how often it looks.
+/// How long a shutdown waits while no sample gets further, how long at most, and how often it
+/// looks. `ros2 launch` sends SIGTERM after five seconds.
 const LINGER: Duration = Duration::from_millis(500);
+pub(super) const LONGEST_LINGER: Duration = Duration::from_secs(4);
 const LINGER_STEP: Duration = Duration::from_millis(1);
 /// Batches read from one socket before other work gets its turn.
 const BATCHES: usize = 16;
@@ -415,6 +417,10 @@ impl Driver {
         self.is_stopping.load(Acquire)
     }
 
+    pub(super) fn is_finishing(&self) -> bool {
+        self.is_finishing.load(Relaxed)
+    }
+
     pub(super) fn request_stop(&self) {
         self.is_stopping.store(true, Release);
         self.bell.ring();
@@ -429,8 +435,15 @@ impl Driver {
         self.reporter.close();
         self.awaited_conditions.wake_tasks();
         self.protocol.begin_shutdown();
-        let deadline = clock::now() + LINGER;
-        while !(self.protocol.is_drained() && self.transports.flush()) && clock::now() < deadline {
+        let start = clock::now();
+        let deadline = || {
+            let writers = self.protocol.writers();
+            let progress =
+                writers.iter().map(|writer| writer.last_progress()).fold(start, Ord::max);
+            (progress + LINGER).min(start + LONGEST_LINGER)
+        };
+        while !(self.protocol.is_drained() && self.transports.flush()) && clock::now() < deadline()
+        {
             self.turn(Some(LINGER_STEP));
         }
         self.protocol.close();

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::time::Duration;
 
-/// Longer than a linger. A thread that is stuck in the application's code is left behind.
+/// A thread that has not begun to linger by now is stuck in the application's code, and is left.
 const PATIENCE: Duration = Duration::from_millis(800);
 
 static IS_EXITING: AtomicBool = AtomicBool::new(false);

@@ -113,7 +113,7 @@ impl Runtime {
         let _ = thread.take().map(JoinHandle::join);
     }
 
-    /// As `shutdown` after `request_stop`, but it gives the thread up at `deadline`.
+    /// As `shutdown` after `request_stop`, but it gives up on a thread that is stuck at `deadline`.
     fn finish_by(&self, deadline: Moment) {
         if self.must_finish_here() {
             return self.driver.finish();
@@ -122,7 +122,8 @@ impl Runtime {
             let thread = self.thread.try_lock();
             thread.is_some_and(|thread| thread.as_ref().map_or(true, JoinHandle::is_finished))
         };
-        while !has_ended() && clock::now() < deadline {
+        let lingering = || driver::LONGEST_LINGER * self.driver.is_finishing().into();
+        while !has_ended() && clock::now() < deadline + lingering() {
             std::thread::sleep(Duration::from_micros(200));
         }
     }

@@ -5,7 +5,7 @@ use super::encoding::{decode_endpoint_key, encode_key};
 use super::*;
 use petrel_buffer::Payload;
 
-/// How long a deleted writer goes on delivering, and how often it is looked at.
+/// How long a deleted writer goes on without progress, and how often it is looked at.
 const LINGER: Duration = Duration::from_secs(1);
 const LINGER_CHECK: Duration = Duration::from_millis(2);
 const MAX_DELETED: usize = 4096;
@@ -114,7 +114,7 @@ impl Discovery {
 
     pub(super) fn check_lingering(&mut self, turn: &mut Turn) {
         for (writer, deadline) in std::mem::take(&mut self.lingering) {
-            if writer.close(turn) || turn.now >= deadline {
+            if writer.close(turn) || turn.now >= deadline.max(writer.last_progress() + LINGER) {
                 self.finish_writer(&writer, turn);
             } else {
                 self.lingering.push((writer, deadline));

@@ -181,6 +181,12 @@ impl DatagramLane {
         !self.is_reliable() || is_sent && !self.readers.iter().any(lags)
     }
 
+    /// The samples that it holds, and the fragments that wait for flow control.
+    pub fn owed(&self) -> (usize, usize) {
+        let transfers = self.current.iter().chain(&self.repairs);
+        (self.load().0, transfers.map(|transfer| transfer.fragments.len()).sum())
+    }
+
     pub fn is_drained(&self) -> bool {
         self.unsent.is_empty() && self.oldest().is_none()
     }

@@ -55,6 +55,8 @@ struct State {
     instances: Set<KeyHash>,
     burst: Burst,
     held: HeldReplies,
+    /// Once it is closed: what reliable readers still lack, and when that last changed.
+    owed: ((usize, usize), Moment),
 }
 
 impl Writer {
@@ -90,6 +92,7 @@ impl Writer {
             instances: Set::default(),
             burst: Burst::default(),
             held: HeldReplies::default(),
+            owed: Default::default(),
         };
         Arc::new_cyclic(|writer: &Weak<Self>| Self {
             sample_type: config.sample_type.clone(),
@@ -393,8 +396,20 @@ impl Writer {
             state.remote.iter_mut().for_each(DatagramLane::ask_for_acknowledgment);
             self.pump_all(&mut state, turn);
         }
+        let local = state.local.iter().filter(|lane| lane.subscriber.is_reliable());
+        let remote = state.remote.iter().filter(|lane| lane.is_reliable()).map(DatagramLane::owed);
+        let owed = remote.chain(local.map(|lane| (lane.unsent.len(), 0)));
+        let owed = owed.fold((0, 0), |sum, lane| (sum.0 + lane.0, sum.1 + lane.1));
+        if owed != state.owed.0 {
+            state.owed = (owed, turn.now);
+        }
         state.local.iter().all(|lane| lane.unsent.is_empty())
             && state.remote.iter().all(DatagramLane::is_drained)
+    }
+
+    /// When a deleted writer last got further with what its reliable readers lack.
+    pub fn last_progress(&self) -> Moment {
+        self.state.lock().owed.1
     }
 
     /// Returns the counts of `status`, and clears it.

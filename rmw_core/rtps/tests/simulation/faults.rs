@@ -32,9 +32,10 @@ fn megabyte_samples_cross_a_lossy_link_promptly() {
 #[test]
 fn a_slow_link_carries_whole_recent_frames_beside_a_prompt_small_topic() {
     const RATE: u64 = 2_500_000;
-    for frames in [keep_last(1), best_effort(keep_last(1))] {
-        let mut world =
-            World::two(2, Weather { rate: Some(RATE), delay: ms(10), ..Weather::default() });
+    for (frames, delay) in
+        [(keep_last(1), ms(10)), (best_effort(keep_last(1)), ms(10)), (keep_last(1), ms(50))]
+    {
+        let mut world = World::two(2, Weather { rate: Some(RATE), delay, ..Weather::default() });
         let camera = world.connect(1, named("camera", frames.clone()), named("camera", frames));
         let pose = world.connect(1, named("pose", keep_last(10)), named("pose", keep_last(10)));
         let (mut pictures, mut poses) = (Vec::new(), Vec::new());
@@ -51,8 +52,8 @@ fn a_slow_link_carries_whole_recent_frames_beside_a_prompt_small_topic() {
             collect(&pose.1, &mut poses);
         }
         assert!(pictures.len() as u64 * 6_000_000 >= RATE * 30 * 3 / 4, "{}", pictures.len());
-        assert!(pictures.iter().all(|(_, age)| *age < ms(3500)), "{pictures:?}");
-        assert!(poses.len() > 1490 && poses.iter().all(|(_, age)| *age < ms(100)));
+        assert!(pictures.iter().all(|(_, age)| *age < ms(3200) + 30 * delay), "{pictures:?}");
+        assert!(poses.len() > 1490 && poses.iter().all(|(_, age)| *age < delay + ms(90)));
     }
 }
 
@@ -216,5 +217,22 @@ fn a_writer_that_is_deleted_right_after_writing_still_delivers() {
         node.close();
         world.run(ms(10));
         assert_eq!(take_all(&reader), [1], "seed {seed}");
+    }
+}
+
+#[test]
+fn a_deleted_writer_goes_on_for_as_long_as_it_gets_further() {
+    for is_cut in [false, true] {
+        let mut world = World::two(0, Weather { rate: Some(1_000_000), ..Weather::lossy(0.0) });
+        let (writer, reader) = world.connect(1, topic(keep_last(1)), topic(keep_last(1)));
+        world.write(&writer, 1, 6_000_000);
+        let node = world.nodes[0].clone();
+        node.delete_writer(&writer);
+        world.run(ms(2000));
+        if is_cut {
+            world.set_weather(0, 1, Weather::DOWN);
+        }
+        world.run_until(ms(if is_cut { 1200 } else { 6000 }), || node.is_drained());
+        assert_eq!(take_all(&reader).len(), usize::from(!is_cut));
     }
 }
