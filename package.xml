@@ -10,10 +10,14 @@
   <buildtool_depend>ament_cmake</buildtool_depend>
   <buildtool_depend>cargo</buildtool_depend>
 
+  <build_depend>pkg-config</build_depend>
+
+  <depend>libssl-dev</depend>
   <depend>rcutils</depend>
   <depend>rmw</depend>
   <depend>rmw_dds_common</depend>
   <depend condition="$ROS_DISTRO != jazzy and $ROS_DISTRO != kilted">rosidl_buffer</depend>
+  <depend condition="$ROS_DISTRO != jazzy">rmw_security_common</depend>
   <depend>rosidl_dynamic_typesupport</depend>
   <depend>rosidl_runtime_c</depend>
   <depend>rosidl_runtime_cpp</depend>
@@ -24,6 +28,7 @@
   <test_depend>gtest</test_depend>
   <test_depend>iproute2</test_depend>
   <test_depend>nftables</test_depend>
+  <test_depend>openssl</test_depend>
   <test_depend>test_msgs</test_depend>
 
   <member_of_group>rmw_implementation_packages</member_of_group>

@@ -36,10 +36,15 @@ endif()
 # Cargo knows what is out of date, so it runs on every build. It is quiet because colcon reports
 # whatever reaches stderr as a problem.
 set(petrel_library "${PROJECT_BINARY_DIR}/libpetrel.so")
+# libpetrel.so opens this from its own folder, when a participant asks for security.
+set(security_library "${PROJECT_BINARY_DIR}/libpetrel_security.so")
 add_custom_target(petrel_cargo ALL
-  COMMAND "${CARGO_EXECUTABLE}" build --quiet --package petrel-c-api ${cargo_options}
+  COMMAND "${CARGO_EXECUTABLE}" build --quiet --package petrel-c-api --package petrel-security
+    ${cargo_options}
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_folder}/libpetrel.so" "${petrel_library}"
-  BYPRODUCTS "${petrel_library}"
+  COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_folder}/libpetrel_security.so"
+    "${security_library}"
+  BYPRODUCTS "${petrel_library}" "${security_library}"
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   COMMENT "Building libpetrel.so with cargo"
   VERBATIM)
@@ -52,6 +57,6 @@ set_target_properties(petrel::petrel PROPERTIES
 add_dependencies(petrel::petrel petrel_cargo)
 
 configure_file(cmake/petrel.pc.in petrel.pc @ONLY)
-install(FILES "${petrel_library}" DESTINATION lib)
+install(FILES "${petrel_library}" "${security_library}" DESTINATION lib)
 install(FILES include/petrel.h DESTINATION include)
 install(FILES "${PROJECT_BINARY_DIR}/petrel.pc" DESTINATION lib/pkgconfig)

@@ -94,6 +94,10 @@ typedef enum petrel_result_t {
   PETREL_BAD_STORE = 30,
   // Another participant or program has the store open.
   PETREL_STORE_IN_USE = 31,
+  // A security file is missing, unreadable, expired or wrongly signed.
+  PETREL_BAD_KEYSTORE = 40,
+  // The governance or the permissions forbid it.
+  PETREL_ACCESS_DENIED = 41,
 } petrel_result_t;
 
 // Says which fields of a `petrel_value_t` are set. The others are zero.
@@ -330,6 +334,18 @@ typedef void (*petrel_discovery_callback_t)(void *context,
 
 typedef void (*petrel_flush_callback_t)(void *context);
 
+// The files of a DDS-Security enclave: PEM, and S/MIME for the governance and the permissions.
+typedef struct petrel_security_files_t {
+  const char *identity_ca;
+  const char *certificate;
+  const char *private_key;
+  const char *permissions_ca;
+  const char *governance;
+  const char *permissions;
+  // May be null.
+  const char *revocation_list;
+} petrel_security_files_t;
+
 // All zero is valid: domain 0, on the whole subnet. The `PETREL_*` variables always apply.
 typedef struct petrel_participant_config_t {
   uint32_t domain;
@@ -357,6 +373,8 @@ typedef struct petrel_participant_config_t {
   // Starts no thread. Call `petrel_participant_turn` whenever the participant's descriptor is
   // readable; what would have run on its thread runs in that call, or in a wait.
   bool is_driven_externally;
+  // May be null. Turns DDS-Security on, and shared memory off.
+  const struct petrel_security_files_t *security;
 } petrel_participant_config_t;
 
 // An address at which a participant receives samples.

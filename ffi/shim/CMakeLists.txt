@@ -39,6 +39,7 @@ add_library(rmw_petrel SHARED
   src/preallocation.cpp
   src/publisher.cpp
   src/qos.cpp
+  src/security.cpp
   src/serialization.cpp
   src/service.cpp
   src/service_queries.cpp
@@ -61,6 +62,11 @@ target_link_libraries(rmw_petrel PRIVATE
 # Since Lyrical.
 find_package(rosidl_buffer QUIET)
 target_link_libraries(rmw_petrel PRIVATE $<TARGET_NAME_IF_EXISTS:rosidl_buffer::rosidl_buffer>)
+# From Kilted on, this package knows the files of an enclave.
+find_package(rmw_security_common QUIET)
+if(rmw_security_common_FOUND)
+  target_link_libraries(rmw_petrel PRIVATE rmw_security_common::rmw_security_common_library)
+endif()
 # The core's thread outlives a dlclose, hence nodelete. Calls within the library bypass a proxy.
 target_link_options(rmw_petrel PRIVATE
   "LINKER:--as-needed,-z,nodelete,-z,defs,-Bsymbolic,--version-script,${CMAKE_CURRENT_SOURCE_DIR}/exports.map")

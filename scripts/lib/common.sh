@@ -28,7 +28,7 @@ require() {
   local need name missing=()
   for need; do
     name=${need%%:*}
-    if [[ $name == *.h ]]; then
+    if [[ $name == *.h || $name == *.hpp ]]; then
       c++ -E -xc++ -include "$name" - </dev/null &>/dev/null
     else
       PATH=$PATH:/usr/sbin:/sbin command -v "$name" >/dev/null
@@ -66,6 +66,11 @@ pinned_venv() {
 }
 
 # Installs what the test hosts of test/harness need.
+require_core_tools() {
+  require cargo:cargo c++:g++ pkg-config:pkgconf openssl:openssl
+  require openssl/ssl.h:libssl-dev
+}
+
 require_network_tools() {
   require ip:iproute2 nft:nftables ethtool:ethtool unshare:util-linux mount:mount
 }

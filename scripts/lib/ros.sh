@@ -74,7 +74,7 @@ colcon_build() {
 
 # Builds rmw_petrel without its C++ tests.
 build_petrel() {
-  require cargo:cargo
+  require_core_tools
   colcon_build "$root" -DBUILD_TESTING=OFF
 }
 

@@ -153,6 +153,7 @@ class Run(AbstractContextManager["Run"]):
         far: bool = False,
         rmw: str | None = None,
         script: Sequence[str] = (),
+        enclave: str = "",
         **options: Any,
     ) -> Process:
         """Starts a role of the workload program, or of the `script` that stands for it."""
@@ -167,7 +168,7 @@ class Run(AbstractContextManager["Run"]):
                 # The program loads the rmw itself, so only a script needs the harness's help.
                 rmw=rmw if script else None,
                 foreign=rmw != PETREL,
-                env={"RMW_IMPLEMENTATION": rmw or ""},
+                env={"RMW_IMPLEMENTATION": rmw or "", "BENCH_ENCLAVE": enclave},
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=errors,

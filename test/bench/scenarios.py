@@ -6,10 +6,13 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+from security.keystores import Keystore
 
 from .process import Process, Run, RunError, expect_all
 
@@ -51,6 +54,18 @@ def pair(
     """One role measures and another answers, on the rmw `partner` if one is named."""
     run.start(roles[1], far=far, rmw=partner, **options).expect("ready")
     return solo(run, roles[0], **options)
+
+
+def secured_pair(run: Run, **options: Any) -> Figures:
+    """Under SROS2's default governance."""
+    with tempfile.TemporaryDirectory() as folder:
+        enclave = Keystore(Path(folder)).enclave("bench")
+        try:
+            return pair(run, enclave=str(enclave.folder), **options)
+        except RunError as error:
+            if "-DSECURITY=ON" in str(error):
+                raise RunError("unsupported", "built without security") from None
+            raise
 
 
 def udp_floor(

@@ -39,11 +39,14 @@ TEST(Init, NamesAnImpossibleDomain) {
   }
 }
 
-TEST(Init, RefusesToRunWithoutSecurityThatIsAskedFor) {
+TEST(Init, RefusesToRunWithoutSecurityThatIsEnforced) {
   Options options;
+  options.security_options.enforce_security = RMW_SECURITY_ENFORCEMENT_ENFORCE;
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "no enclave", init_error(options));
   ASSERT_OK(rmw_security_options_set_root_path("/keystore", &options.allocator,
                                                &options.security_options));
-  EXPECT_PRED_FORMAT2(testing::IsSubstring, "security", init_error(options));
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "/keystore lacks identity_ca.cert.pem",
+                      init_error(options));
 }
 
 TEST(Init, DomainsAndTheRangeOffKeepContextsApart) {

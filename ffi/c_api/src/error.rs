@@ -41,6 +41,10 @@ pub enum petrel_result_t {
     PETREL_BAD_STORE = 30,
     /// Another participant or program has the store open.
     PETREL_STORE_IN_USE = 31,
+    /// A security file is missing, unreadable, expired or wrongly signed.
+    PETREL_BAD_KEYSTORE = 40,
+    /// The governance or the permissions forbid it.
+    PETREL_ACCESS_DENIED = 41,
 }
 
 pub use petrel_result_t::*;
@@ -100,6 +104,7 @@ impl From<Error> for Failure {
             Error::Start(_) | Error::Wait(_) => PETREL_SYSTEM_ERROR,
             Error::Config(ConfigError::Qos(_)) => PETREL_INCONSISTENT_QOS,
             Error::Config(ConfigError::Filter(_)) => PETREL_INVALID_FILTER,
+            Error::Config(ConfigError::Denied(_)) => PETREL_ACCESS_DENIED,
             Error::Config(ConfigError::Limit(_))
             | Error::Write(WriteError::TooLarge(_) | WriteError::TooManyInstances) => {
                 PETREL_LIMIT_REACHED

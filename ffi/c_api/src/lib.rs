@@ -17,6 +17,7 @@ mod pointer;
 pub mod qos;
 pub mod query;
 pub mod reader;
+pub mod security;
 pub mod service;
 pub mod types;
 pub mod values;

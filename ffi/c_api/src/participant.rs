@@ -44,6 +44,8 @@ pub struct petrel_participant_config_t {
     /// Starts no thread. Call `petrel_participant_turn` whenever the participant's descriptor is
     /// readable; what would have run on its thread runs in that call, or in a wait.
     pub is_driven_externally: bool,
+    /// May be null. Turns DDS-Security on, and shared memory off.
+    pub security: *const crate::security::petrel_security_files_t,
 }
 
 /// An address at which a participant receives samples.
@@ -84,7 +86,10 @@ impl petrel_participant_config_t {
             }
         };
         let config = config.with_petrel_variables()?;
-        Ok(if self.use_ros_variables { config.with_ros_variables()? } else { config })
+        let config = if self.use_ros_variables { config.with_ros_variables()? } else { config };
+        // SAFETY: the contract.
+        let security = unsafe { self.security.as_ref().map(|files| files.load(config.domain)) };
+        Ok(ParticipantConfig { security: security.transpose()?, ..config })
     }
 }
 

@@ -10,6 +10,7 @@
 #include "distro.hpp"
 #include "log.hpp"
 #include "qos.hpp"
+#include "security.hpp"
 #include "topic.hpp"
 
 namespace rmw_petrel {
@@ -103,7 +104,9 @@ void Context::join_domain(const rmw_init_options_t& options, size_t domain) {
     peers.push_back(name.c_str());
   }
   const std::string user_data = std::string("enclave=") + options.enclave + ";";
+  const Enclave enclave(options.security_options);
   petrel_participant_config_t config{};
+  config.security = enclave.files();
   config.domain = static_cast<uint32_t>(domain);
   config.range = discovery_range(options);
   config.static_peers = {peers.data(), peers.size()};

@@ -5,7 +5,22 @@
 #include <rmw/types.h>
 #include <tracetools/tracetools.h>
 
+#include <string>
+#include <unordered_map>
+
+#if __has_include(<rmw/localhost.h>)
+#include <rmw_dds_common/security.hpp>
+#else
+#include <rcutils/types/string_map.h>
+#include <rmw/error_handling.h>
+
+#include <rmw_security_common/security.hpp>
+#endif
+
 namespace rmw_petrel {
+
+/// An enclave's paths by their roles. Empty if a file that is needed is missing.
+using SecurityFiles = std::unordered_map<std::string, std::string>;
 
 // Jazzy is the last with this header.
 #if __has_include(<rmw/localhost.h>)
@@ -17,6 +32,11 @@ inline bool is_localhost_only(const rmw_init_options_t& options) {
   return options.localhost_only == RMW_LOCALHOST_ONLY_ENABLED;
 }
 
+inline SecurityFiles find_security_files(const char* folder) {
+  SecurityFiles files;
+  return rmw_dds_common::get_security_files("", folder, files) ? files : SecurityFiles();
+}
+
 #define RMW_PETREL_SERVICE_TRACEPOINT(...) static_cast<void>(0)
 
 #else
@@ -25,6 +45,22 @@ inline constexpr bool kHasKeyedTopics = true;
 inline constexpr char kDynamicSupportPrefix[] = "rosidl_dynamic_typesupport_fastdds_";
 
 inline bool is_localhost_only(const rmw_init_options_t&) { return false; }
+
+inline SecurityFiles find_security_files(const char* folder) {
+  rcutils_string_map_t map = rcutils_get_zero_initialized_string_map();
+  if (rcutils_string_map_init(&map, 0, rcutils_get_default_allocator()) != RCUTILS_RET_OK) {
+    throw std::bad_alloc();
+  }
+  SecurityFiles files;
+  if (get_security_files("", folder, &map) == RMW_RET_OK) {
+    for (const char* key = nullptr; (key = rcutils_string_map_get_next_key(&map, key));) {
+      files[key] = rcutils_string_map_get(&map, key);
+    }
+  }
+  [[maybe_unused]] const rcutils_ret_t freed = rcutils_string_map_fini(&map);
+  rmw_reset_error();
+  return files;
+}
 
 #define RMW_PETREL_SERVICE_TRACEPOINT TRACETOOLS_TRACEPOINT
 

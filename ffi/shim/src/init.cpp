@@ -9,15 +9,6 @@ using namespace rmw_petrel;
 
 namespace {
 
-void refuse_security(const rmw_security_options_t& security) {
-  if (security.security_root_path != nullptr ||
-      security.enforce_security == RMW_SECURITY_ENFORCEMENT_ENFORCE) {
-    fail(RMW_RET_UNSUPPORTED,
-         "rmw_petrel does not support ROS 2 security, and will not run without it when it is "
-         "asked for. Unset ROS_SECURITY_ENABLE, or use another middleware");
-  }
-}
-
 void delete_unless_forked(Context* context) {
   if (!context->is_forked()) {
     delete context;
@@ -33,7 +24,6 @@ rmw_ret_t rmw_init(const rmw_init_options_t* options, rmw_context_t* context) {
     if (context->implementation_identifier != nullptr) {
       fail(RMW_RET_INVALID_ARGUMENT, "the context is already initialized");
     }
-    refuse_security(options->security_options);
     connect_log();
 
     rmw_context_t fresh = rmw_get_zero_initialized_context();

@@ -107,6 +107,17 @@ impl Payload {
         }
     }
 
+    /// Zeroes the bytes, which were secret, and lets go of them. Gives the payload back if
+    /// something else still holds them.
+    pub fn wipe(mut self) -> Result<(), Self> {
+        if self.is_foreign() || Arc::get_mut(&mut self.storage).is_none() {
+            return Err(self);
+        }
+        let mut bytes = PayloadMut { payload: self, previous_tag: 0 };
+        bytes.fill(0);
+        Ok(())
+    }
+
     /// The block behind the payload, if it is an `S`.
     #[inline]
     pub fn storage<S: Storage + 'static>(&self) -> Option<&S> {

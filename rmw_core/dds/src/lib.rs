@@ -71,9 +71,9 @@ pub use petrel_derive::DdsType;
 pub use petrel_buffer::{Payload, View};
 pub use petrel_rtps::{
     ChangeKind, ConfigError, ContentFilter, Counts, DestinationOrder, DiscoveryEvent, Durability,
-    EndpointData, EntityId, Guid, GuidPrefix, History, InstanceState, KeyHash, Liveliness, Locator,
-    Locators, Ownership, ParticipantData, Policy, Protocol, Qos, Reliability, Representation,
-    RequestId, ResourceLimits, Sample, SampleInfo, SequenceNumber, Status, Timestamp, Traffic,
-    VendorId, Veto, Via, WriteError, WriteOptions, INFINITE,
+    Enclave, EndpointData, EntityId, Guid, GuidPrefix, History, InstanceState, KeyHash, Liveliness,
+    Locator, Locators, Ownership, ParticipantData, Policy, Protocol, Qos, Reliability,
+    Representation, RequestId, ResourceLimits, Sample, SampleInfo, SequenceNumber, Status,
+    Timestamp, Traffic, VendorId, Veto, Via, WriteError, WriteOptions, INFINITE,
 };
 pub use petrel_transport::{IpVersions, Transport};

@@ -22,6 +22,9 @@ impl Participant {
     /// Joins the domain. To honour the environment, start from
     /// [`ParticipantConfig::from_environment`].
     pub fn new(config: ParticipantConfig) -> Result<Self> {
+        if config.security.as_ref().is_some_and(|enclave| enclave.domain() != config.domain) {
+            return Err(Error::Invalid("the enclave was loaded for another domain"));
+        }
         let keeper = Arc::new(Keeper::new(config.store.as_deref())?);
         let rate_limits = config.rate_limits[..].into();
         let runtime = Runtime::start(config).map_err(blame_variable)?;

@@ -4,6 +4,7 @@ use crate::{
     ContentFilter, EndpointData, EntityId, GuidPrefix, Locators, Observer, Parameter, Qos,
     SampleType,
 };
+pub use petrel_security_api::Enclave;
 use std::sync::Arc;
 
 #[derive(Clone, Default)]
@@ -18,6 +19,8 @@ pub struct ParticipantConfig {
     /// Speak Cyclone's service dialect to Connext, as its compatibility mode needs.
     pub connext_speaks_cyclone: bool,
     pub extensions: Vec<Extension>,
+    /// Secures the participant, whose prefix must then start as the enclave demands. It takes no links.
+    pub security: Option<Arc<dyn Enclave>>,
 }
 
 /// A further built-in topic, reliable and volatile, such as those of the TypeLookup service. Its
@@ -64,6 +67,9 @@ pub enum ConfigError {
     Filter(String),
     #[error("{0}")]
     Limit(&'static str),
+    /// By the governance or the permissions.
+    #[error("{0}")]
+    Denied(String),
     #[error("the participant is closed")]
     Closed,
 }

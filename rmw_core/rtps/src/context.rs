@@ -1,5 +1,6 @@
 //! What all the entities of one participant share.
 
+use crate::secure::Security;
 use crate::timers::{Alarm, Timers};
 use crate::turn::Turn;
 use crate::{Environment, GuidPrefix, Moment};
@@ -19,6 +20,12 @@ pub struct Counters {
     pub malformed: u64,
     /// Input past one of the [`crate::limits`].
     pub refused_by_limit: u64,
+    /// Datagrams that were changed, lacked their protection, or came under a key that is not known.
+    pub unauthentic: u64,
+    /// Protected datagrams that had come before.
+    pub replayed: u64,
+    /// Handshakes and remote endpoints that security has refused.
+    pub denied: u64,
 }
 
 pub(crate) struct Context {
@@ -33,6 +40,7 @@ pub(crate) struct Context {
     /// When liveliness was last asserted by hand for the whole participant.
     pub asserted: SharedMoment,
     pub connext_speaks_cyclone: bool,
+    pub security: Option<Arc<Security>>,
     counters: Mutex<(Counters, Vec<&'static str>)>,
     /// Those that wait, and the hashes of those that have been given.
     warnings: Mutex<(Vec<String>, Set<u64>)>,
@@ -53,6 +61,10 @@ impl Context {
             reassembly_bytes: AtomicUsize::new(0),
             asserted: SharedMoment::default(),
             connext_speaks_cyclone: config.connext_speaks_cyclone,
+            security: config
+                .security
+                .clone()
+                .map(|enclave| Security::new(enclave, config.prefix).into()),
             counters: Mutex::default(),
             warnings: Mutex::default(),
         }
@@ -88,6 +100,19 @@ impl Context {
         if self.count(what, |counters| &mut counters.refused_by_limit) {
             self.warn(format!("refused input past the limit on {what}; any more is only counted"));
         }
+    }
+
+    #[cold]
+    pub fn note_forged(&self) {
+        if self.count("forgery", |counters| &mut counters.unauthentic) {
+            self.warn("dropped a datagram that is not authentic; any more are only counted".into());
+        }
+    }
+
+    /// Counts what is too ordinary for a warning.
+    #[cold]
+    pub fn tally(&self, counter: fn(&mut Counters) -> &mut u64) {
+        *counter(&mut self.counters.lock().0) += 1;
     }
 
     /// Has the driver's thread log a message, unless it has before. A logger may publish, or wait

@@ -22,6 +22,7 @@ mod qos;
 mod reader;
 mod receiver;
 mod sample;
+mod secure;
 mod service;
 mod status;
 mod time;

@@ -12,6 +12,12 @@ pub const REMOTE_ENDPOINTS: usize = 262_144;
 pub const REMOTE_ENDPOINT_BYTES: usize = 256 * MIB;
 /// One participant or endpoint announcement.
 pub const ANNOUNCEMENT_BYTES: usize = 60_000;
+/// Handshakes under way at once. One more displaces the one that has been idle longest.
+pub const HANDSHAKES: usize = 256;
+/// One handshake message, with its certificate and permissions.
+pub const HANDSHAKE_BYTES: usize = MIB;
+/// The endpoints of one secured peer.
+pub const KEYED_ENDPOINTS: usize = 65_536;
 /// Addresses kept for each participant or endpoint.
 pub const LOCATORS: usize = 16;
 /// Instances in one reader or writer.

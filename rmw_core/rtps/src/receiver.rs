@@ -1,10 +1,13 @@
 //! The way in: datagrams and frames, each to the endpoint that it is for.
 
+use crate::directory::Directory;
 use crate::frame::{self, Frame, Signal};
 use crate::peer::Peer;
+use crate::secure::{Arrival, Security};
 use crate::turn::Turn;
 use crate::wire::{Malformed, Submessage, Submessages, ToReader};
 use crate::*;
+use parking_lot::RwLockReadGuard;
 use petrel_buffer::Payload;
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -37,7 +40,11 @@ impl<'a> Receiver<'a> {
         self.read_clock();
         // Cyclone and Connext send tiny datagrams to wake themselves and to open firewalls.
         let is_ping = bytes.len() <= 1 || bytes.starts_with(b"RTPS") && bytes.ends_with(b"PING");
-        if self.submessages(bytes, source).is_err() && !is_ping {
+        let outcome = match self.participant.context.security {
+            None => self.submessages(bytes, source),
+            Some(_) => self.secured_submessages(bytes, source),
+        };
+        if outcome.is_err() && !is_ping {
             self.participant.context.note_malformed("datagram");
         }
     }
@@ -63,42 +70,110 @@ impl<'a> Receiver<'a> {
             if !std::mem::replace(&mut is_heard, true) {
                 peer.hear(source.ip(), bytes.len(), &mut self.turn);
             }
-            let turn = &mut self.turn;
-            match submessage {
-                Submessage::ToReader(submessage) => {
-                    let pair = submessage.pair();
-                    let is_probe = pair.writer == EntityId::SPDP_WRITER && destination == own;
-                    if is_probe && vendor == VendorId::PETREL {
-                        peer.send_announcement(&participant.context.announcement.lock().clone());
-                    }
-                    let writer = sender.with(pair.writer);
-                    let Some(readers) = directory.followers.get(&writer) else { continue };
-                    for reader in readers {
-                        if [EntityId::UNKNOWN, reader.guid().entity].contains(&pair.reader) {
-                            reader.receive(writer, &submessage, timestamp, turn);
-                        }
-                    }
-                    drop(directory);
-                    if pair.writer.is_builtin() {
-                        participant.discovery.lock().take_builtin_samples(turn);
-                    }
+            if let Submessage::ToReader(submessage) = &submessage {
+                if submessage.pair().writer == EntityId::SPDP_WRITER && destination == own {
+                    self.answer_probe(peer);
                 }
-                Submessage::ToWriter(request) => {
-                    let entity = request.pair().writer;
-                    let Some(writer) = directory.writers.get(&entity).cloned() else { continue };
-                    drop(directory);
-                    writer.receive(sender, &request, turn);
-                    if entity.is_builtin() {
-                        participant.discovery.lock().confirm_clients(turn);
-                    }
-                }
-                Submessage::Mark(mark) => {
-                    peer.answer_mark(mark, participant.share_of_buffer(sender, turn.now), turn)
-                }
-                Submessage::Echo(echo) => peer.receive_echo(&echo, turn),
             }
+            self.deliver(directory, sender, submessage, timestamp);
         }
         Ok(())
+    }
+
+    fn answer_probe(&self, peer: &Peer) {
+        if peer.vendor == VendorId::PETREL {
+            peer.send_announcement(&self.participant.context.announcement.lock().clone());
+        }
+    }
+
+    /// As [`Self::submessages`], for a secured participant.
+    #[inline(never)]
+    fn secured_submessages(&mut self, bytes: &[u8], source: SocketAddr) -> Result<(), Malformed> {
+        let (participant, source) = (self.participant, source.ip());
+        let context = &*participant.context;
+        let Submessages { source: sender, vendor, .. } = Submessages::new(bytes)?;
+        if sender == context.prefix {
+            return Ok(());
+        }
+        let peer = participant.directory.read().peers.get(&sender).cloned();
+        let Some(mut copy) = context.heap.take(bytes.len()) else { return Ok(()) };
+        copy.copy_from_slice(bytes);
+        let mut unheard = peer.as_deref();
+        Security::open(context, peer.as_deref().and_then(Peer::shield), &mut copy, |arrival| {
+            match arrival {
+                Arrival::Public { data, is_addressed }
+                    if data.pair.writer == EntityId::SPDP_WRITER =>
+                {
+                    let sender = (sender, vendor, source);
+                    participant.discovery.lock().receive_announcement(
+                        sender,
+                        &data,
+                        &mut self.turn,
+                    );
+                    peer.iter().filter(|_| is_addressed).for_each(|peer| self.answer_probe(peer));
+                }
+                Arrival::Public { data, .. } => participant.discovery.lock().receive_handshake(
+                    sender,
+                    source,
+                    &data,
+                    &mut self.turn,
+                ),
+                Arrival::Admitted { submessage, timestamp, is_proven } => {
+                    // What anyone could have sent does not say where the peer is.
+                    match unheard.take() {
+                        Some(peer) if is_proven => peer.hear(source, bytes.len(), &mut self.turn),
+                        Some(peer) => peer.count(bytes.len(), self.turn.now),
+                        None => {}
+                    }
+                    self.deliver(participant.directory.read(), sender, submessage, timestamp);
+                }
+            }
+        })
+    }
+
+    #[inline(always)]
+    fn deliver(
+        &mut self,
+        directory: RwLockReadGuard<Directory>,
+        sender: GuidPrefix,
+        submessage: Submessage,
+        timestamp: Option<Timestamp>,
+    ) {
+        let (participant, turn) = (self.participant, &mut self.turn);
+        match submessage {
+            Submessage::ToReader(submessage) => {
+                let pair = submessage.pair();
+                let writer = sender.with(pair.writer);
+                let Some(readers) = directory.followers.get(&writer) else { return };
+                for reader in readers {
+                    if [EntityId::UNKNOWN, reader.guid().entity].contains(&pair.reader) {
+                        reader.receive(writer, &submessage, timestamp, turn);
+                    }
+                }
+                drop(directory);
+                if pair.writer.is_builtin() {
+                    participant.discovery.lock().take_builtin_samples(turn);
+                }
+            }
+            Submessage::ToWriter(request) => {
+                let entity = request.pair().writer;
+                let Some(writer) = directory.writers.get(&entity).cloned() else { return };
+                drop(directory);
+                writer.receive(sender, &request, turn);
+                if entity.is_builtin() {
+                    participant.discovery.lock().confirm_clients(turn);
+                }
+            }
+            Submessage::Mark(mark) => {
+                let Some(peer) = directory.peers.get(&sender) else { return };
+                peer.answer_mark(mark, participant.share_of_buffer(sender, turn.now), turn)
+            }
+            Submessage::Echo(echo) => directory
+                .peers
+                .get(&sender)
+                .into_iter()
+                .for_each(|peer| peer.receive_echo(&echo, turn)),
+        }
     }
 
     /// Sends the participant's discovery data over a new link. `None` refuses the link.

@@ -33,6 +33,10 @@ impl Turn {
         }
     }
 
+    pub fn unix_seconds(&mut self, context: &Context) -> i64 {
+        self.wall_time(context).0 / 1_000_000_000
+    }
+
     #[inline]
     pub fn raise(&mut self, observer: &Arc<dyn Observer>, status: Status, count: usize) {
         observer.flags().raise(status);

@@ -1,6 +1,6 @@
 //! Complete settings for a participant's driver.
 
-use petrel_rtps::DiscoveryEvent;
+use petrel_rtps::{DiscoveryEvent, Enclave};
 use petrel_transport::{DiscoveryRange, Transport};
 use std::sync::Arc;
 
@@ -45,6 +45,8 @@ pub struct RuntimeConfig {
     pub rate_limits: Vec<crate::RateLimit>,
     /// Announce the types of topics, match by them, and run the TypeLookup service.
     pub type_lookup: bool,
+    /// From `petrel_security::load`, for the same domain. It turns shared memory off.
+    pub security: Option<Arc<dyn Enclave>>,
     pub drive: Drive,
     pub hooks: Option<Arc<dyn Hooks>>,
 }
@@ -65,6 +67,7 @@ impl Default for RuntimeConfig {
             store: None,
             rate_limits: Vec::new(),
             type_lookup: true,
+            security: None,
             drive: Drive::default(),
             hooks: None,
         }

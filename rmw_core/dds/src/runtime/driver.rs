@@ -110,6 +110,7 @@ impl Driver {
             locators: transports.locators(),
             connext_speaks_cyclone: config.connext_speaks_cyclone,
             extensions: type_lookup.iter().flat_map(TypeLookup::extensions).collect(),
+            security: config.security,
         };
         let driver = Self {
             protocol: Participant::new(participant, transports.clone(), heap.clone()),

@@ -36,7 +36,9 @@ impl Transports {
             let warn = |error| log::warn!("using UDP on this host, not shared memory: {error}");
             Local::start(config.domain, heap.clone()).map_err(warn).ok()
         };
-        let wants_local = config.shared_memory && config.range != DiscoveryRange::Off;
+        let wants_local = config.shared_memory
+            && config.security.is_none()
+            && config.range != DiscoveryRange::Off;
         let local = wants_local.then(start_local).flatten();
 
         let mut prefix =
@@ -50,6 +52,10 @@ impl Transports {
         if let Some(streams) = network.as_ref().and_then(Network::streams) {
             let watched = poller.add(streams, Source::Discovery as u64, Interest::Read);
             watched.map_err(StartError::during("watch the TCP connections"))?;
+        }
+        // Only now, so that the sockets do not take the enclave's other participants for a realm.
+        if let Some(enclave) = &config.security {
+            prefix.0[..6].copy_from_slice(&enclave.guid_start());
         }
         let alarm = Alarm::new().map_err(StartError::during("create a timer"))?;
         Ok(Self { prefix, network, local, alarm })

@@ -3,6 +3,7 @@
 use super::builtin::Builtins;
 use super::encoding::encode_key;
 use crate::context::Context;
+use crate::secure::tokens::participant_parameters;
 use crate::turn::Turn;
 use crate::wire::{Data, Emit, Header, InlineQos, Pair, PROTOCOL_VERSION};
 use crate::*;
@@ -40,6 +41,11 @@ impl Announcer {
             lease_duration: LEASE,
             user_data: config.user_data,
             properties: config.properties,
+            parameters: context
+                .security
+                .iter()
+                .flat_map(|security| participant_parameters(&security.rules, true))
+                .collect(),
             ..ParticipantData::default()
         };
         let mut announcer = Self {
@@ -57,8 +63,11 @@ impl Announcer {
 
     pub(super) fn set_locators(&mut self, locators: Locators, context: &Context, now: Moment) {
         Arc::make_mut(&mut self.data).locators = locators;
-        *context.announcement.lock() =
-            self.datagram(ChangeKind::Write, &self.data.encode(), context).into();
+        let public = match context.security {
+            None => self.data.encode(),
+            Some(_) => ParticipantData { properties: Vec::new(), ..(*self.data).clone() }.encode(),
+        };
+        *context.announcement.lock() = self.datagram(ChangeKind::Write, &public, context).into();
         (self.due, self.sent) = (now, 0);
     }
 
@@ -153,11 +162,10 @@ pub(super) fn write_liveliness(
     let key = message[4..20].try_into().ok().map(KeyHash);
     if let Some(payload) = context.heap.copy(message[..].into()) {
         // This keep-last writer refuses a sample only once it is closed.
-        let _ = builtins.liveliness.writer.write_in(
-            &payload,
-            WriteOptions { key, ..Default::default() },
-            turn,
-        );
+        for topic in builtins.asserting() {
+            let _ =
+                topic.writer.write_in(&payload, WriteOptions { key, ..Default::default() }, turn);
+        }
     }
 }
 

@@ -33,11 +33,16 @@ impl Discovery {
         if let Some(reason) = qos.inconsistency() {
             return Err(ConfigError::Qos(reason));
         }
-        if self.last_key == 0xff_ffff {
+        let mut key = self.last_key + 1;
+        if self.secured.is_some() {
+            let is_protected = self.topic_rules(&config.topic).protects_discovery;
+            key += u32::from(builtin::is_announced_securely(key) != is_protected);
+        }
+        if key > 0xff_ffff {
             return Err(ConfigError::Limit("a participant can create 16,777,215 endpoints in all"));
         }
-        self.last_key += 1;
-        Ok(EndpointData {
+        self.last_key = key;
+        let mut data = EndpointData {
             guid: self.context.prefix.with(EntityId::user(self.last_key, is_writer, config.keyed)),
             topic: config.topic.clone(),
             type_name: config.type_name.clone(),
@@ -45,7 +50,9 @@ impl Discovery {
             locators: Vec::new(),
             filter: config.filter.clone().filter(|_| !is_writer),
             parameters: config.parameters.clone(),
-        })
+        };
+        self.authorize_local(&mut data)?;
+        Ok(data)
     }
 
     pub fn encode(&self, data: &EndpointData) -> Result<Payload, ConfigError> {
@@ -73,6 +80,7 @@ impl Discovery {
 
     fn retire(&mut self, data: &EndpointData, turn: &mut Turn) {
         self.announce_end(data.guid, turn);
+        self.forget_keys(data.guid);
         self.deleted.truncate(MAX_DELETED - 1);
         self.deleted.push_front((turn.now, data.guid));
         self.prune(&data.topic);
@@ -153,7 +161,7 @@ impl Discovery {
     }
 
     pub(super) fn receive_endpoint(&mut self, sample: &Sample, is_writer: bool, turn: &mut Turn) {
-        let prefix = sample.info.writer.prefix;
+        let Guid { prefix, entity: via } = sample.info.writer;
         let Some(peer) = self.peers.get(&prefix).map(|known| known.peer.clone()) else { return };
         // Vendors' type information can be large, but none is this large.
         if sample.payload.len() > 16 * limits::ANNOUNCEMENT_BYTES {
@@ -164,7 +172,7 @@ impl Discovery {
         if sample.info.kind != ChangeKind::Write {
             let guid =
                 decode_endpoint_key(bytes).unwrap_or(Guid::from_bytes(sample.info.instance.0));
-            if guid.prefix == prefix {
+            if guid.prefix == prefix && self.speaks_for(via, guid) {
                 self.remove_remote(guid, false, turn);
             }
             return;
@@ -174,8 +182,13 @@ impl Discovery {
         };
         let is_ignored =
             self.ignored.contains(&data.guid) || self.ignored_topics.contains(&data.topic);
-        if data.guid.prefix == prefix && !is_ignored {
+        if data.guid.prefix != prefix || is_ignored || !self.speaks_for(via, data.guid) {
+            return;
+        }
+        if self.authorize_remote(&data, via, turn) {
             self.add_remote(Arc::new(data), bytes.len(), &peer, turn);
+        } else {
+            self.remove_remote(data.guid, false, turn);
         }
     }
 
@@ -213,6 +226,7 @@ impl Discovery {
             self.prune(&data.topic);
             self.report(DiscoveryEvent::EndpointLost(guid), turn);
         }
+        self.forget_keys(guid);
     }
 
     pub fn ignore_endpoint(&mut self, guid: Guid, turn: &mut Turn) {

@@ -147,7 +147,7 @@ impl Discovery {
         }
     }
 
-    fn pair_with_reader(
+    pub(super) fn pair_with_reader(
         &mut self,
         writer: &Arc<Writer>,
         reader: &Arc<EndpointData>,
@@ -165,19 +165,22 @@ impl Discovery {
             writer.refuse(policy, reader.guid, turn);
         }
         if !matches!(verdict, Verdict::Match) {
+            self.part(writer.guid().entity, reader.guid);
             return writer.remove_reader(reader.guid, turn);
         }
-        if writer.add_reader(reader, Place::At(peer.clone()), turn)
+        if self.secure_pair(&writer.data(), reader.guid.entity, peer, turn)
+            && writer.add_reader(reader, Place::At(peer.clone()), turn)
             && writer.holds_requests(peer.prefix)
         {
-            let announced = self.announcers().map(|announcer| announcer.last_sequence());
+            let announced = self.announcers().map(|announcer| announcer.last_sequence()).collect();
             self.unconfirmed.push((writer.clone(), peer.prefix, announced));
             self.confirm_clients(turn);
         }
     }
 
-    fn announcers(&self) -> [&Writer; 2] {
-        [&self.builtins.publications.writer, &self.builtins.subscriptions.writer]
+    fn announcers(&self) -> impl Iterator<Item = &Writer> {
+        let keys = self.builtins.secure.iter().map(|secure| &secure.keys);
+        self.builtins.announcing().flatten().chain(keys).map(|topic| &*topic.writer)
     }
 
     /// Lets clients send to the servers that now know both of their endpoints. Other vendors'
@@ -185,7 +188,7 @@ impl Discovery {
     pub fn confirm_clients(&mut self, turn: &mut Turn) {
         for (writer, peer, announced) in std::mem::take(&mut self.unconfirmed) {
             let has = |(announcer, last): (&Writer, _)| announcer.is_acknowledged_by(peer, last);
-            if self.announcers().into_iter().zip(announced).all(has) {
+            if self.announcers().zip(announced.iter().copied()).all(has) {
                 writer.release_requests(peer, turn);
             } else {
                 self.unconfirmed.push((writer, peer, announced));
@@ -193,8 +196,8 @@ impl Discovery {
         }
     }
 
-    fn pair_with_writer(
-        &self,
+    pub(super) fn pair_with_writer(
+        &mut self,
         reader: &Arc<Reader>,
         writer: &Arc<EndpointData>,
         peer: &Arc<Peer>,
@@ -210,9 +213,11 @@ impl Discovery {
         if let Verdict::Refuse(policy) = verdict {
             reader.refuse(policy, writer.guid, turn);
         }
-        match verdict {
-            Verdict::Match => self.follow(reader, writer, peer, turn),
-            _ => self.unfollow(reader, writer.guid, false, turn),
+        if !matches!(verdict, Verdict::Match) {
+            self.part(reader.guid().entity, writer.guid);
+            self.unfollow(reader, writer.guid, false, turn);
+        } else if self.secure_pair(&reader.data(), writer.guid.entity, peer, turn) {
+            self.follow(reader, writer, peer, turn);
         }
     }
 

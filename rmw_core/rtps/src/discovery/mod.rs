@@ -5,9 +5,13 @@ mod builtin;
 pub(crate) mod data;
 mod encoding;
 mod endpoints;
+mod handshake;
 mod matching;
 mod moving;
 mod participants;
+mod protection;
+mod stateless;
+mod trust;
 
 pub(crate) use builtin::Builtins;
 pub use participants::PeerInfo;
@@ -54,10 +58,11 @@ pub(crate) struct Discovery {
     pub lingering: Vec<(Arc<Writer>, Moment)>,
     /// Told again to a peer that comes back, which may have missed them.
     deleted: VecDeque<(Moment, Guid)>,
-    /// Clients that wait for a participant to acknowledge these two announcements.
-    unconfirmed: Vec<(Arc<Writer>, GuidPrefix, [SequenceNumber; 2])>,
+    /// Clients that wait for a participant to acknowledge these announcements and keys.
+    unconfirmed: Vec<(Arc<Writer>, GuidPrefix, Vec<SequenceNumber>)>,
     ignored: Set<Guid>,
     ignored_topics: Set<String>,
+    secured: Option<Box<trust::Secured>>,
 }
 
 impl Discovery {
@@ -68,8 +73,10 @@ impl Discovery {
         builtins: Arc<Builtins>,
         alarm: Arc<Alarm>,
     ) -> Self {
-        Self {
-            announcer: Announcer::new(config, &builtins, &context),
+        let announcer = Announcer::new(config, &builtins, &context);
+        let discovery = Self {
+            secured: trust::Secured::new(&context, &announcer.data),
+            announcer,
             context,
             directory,
             builtins,
@@ -90,7 +97,9 @@ impl Discovery {
             unconfirmed: Vec::new(),
             ignored: Set::default(),
             ignored_topics: Set::default(),
-        }
+        };
+        discovery.announce_securely(ChangeKind::Write, &mut discovery.context.turn());
+        discovery
     }
 
     fn wake_at(&self, due: Moment) {
@@ -117,8 +126,7 @@ impl Discovery {
     }
 
     pub fn flush(&mut self, turn: &mut Turn) {
-        self.builtins.publications.writer.pump(None, turn);
-        self.builtins.subscriptions.writer.pump(None, turn);
+        self.builtins.announcing().flatten().for_each(|topic| topic.writer.pump(None, turn));
         self.peers.values().filter_map(|known| known.peer.link()).for_each(|link| link.flush());
     }
 
@@ -129,20 +137,33 @@ impl Discovery {
     /// Handles all that the built-in readers have received.
     pub fn take_builtin_samples(&mut self, turn: &mut Turn) {
         let builtins = self.builtins.clone();
-        for (topic, is_writer) in [(&builtins.publications, true), (&builtins.subscriptions, false)]
+        for (topic, is_writer) in
+            builtins.announcing().flat_map(|pair| pair.into_iter().zip([true, false]))
         {
             while let Some(sample) = topic.reader.take() {
                 self.receive_endpoint(&sample, is_writer, turn);
             }
         }
-        while let Some(sample) = builtins.liveliness.reader.take() {
-            let kind = announcer::liveliness_kind(&sample);
-            self.renew_leases(sample.info.writer.prefix, kind, turn);
+        for (topic, is_secure) in builtins.asserting().zip([false, true]) {
+            while let Some(sample) = topic.reader.take() {
+                let kind = announcer::liveliness_kind(&sample);
+                self.renew_leases(sample.info.writer.prefix, kind, is_secure, turn);
+            }
         }
+        self.take_secure_samples(turn);
     }
 
-    fn renew_leases(&self, participant: GuidPrefix, up_to: Liveliness, turn: &mut Turn) {
-        for reader in self.topics.values().flat_map(|topic| &topic.readers) {
+    fn renew_leases(
+        &self,
+        participant: GuidPrefix,
+        up_to: Liveliness,
+        is_secure: bool,
+        turn: &mut Turn,
+    ) {
+        let is_enough = |name: &str| is_secure || !self.topic_rules(name).protects_liveliness;
+        for reader in
+            self.topics.iter().filter(|topic| is_enough(topic.0)).flat_map(|topic| &topic.1.readers)
+        {
             reader.note_participant_alive(participant, up_to, turn);
         }
     }
@@ -151,7 +172,7 @@ impl Discovery {
     pub fn assert_liveliness(&mut self, turn: &mut Turn) {
         let kind = Liveliness::ManualByParticipant;
         announcer::write_liveliness(&self.builtins, &self.context, kind, turn);
-        self.renew_leases(self.context.prefix, kind, turn);
+        self.renew_leases(self.context.prefix, kind, true, turn);
         let asserted = self.context.asserted.get();
         for writer in self.topics.values().flat_map(|topic| &topic.writers) {
             writer.note_participant_alive(asserted);
@@ -181,6 +202,7 @@ impl Discovery {
             self.check_leases(turn);
         }
         self.check_lingering(turn);
+        self.on_secure_alarm(turn);
         self.wake_at(self.announcer.due().min(self.next_lease_check));
         // A flush that is due is the driver's to make, right after this.
         if self.flush_due > now {
@@ -210,6 +232,7 @@ impl Discovery {
         self.peers.values().for_each(|known| known.peer.reroute(None, turn));
         self.note_move(&locators, turn);
         self.announcer.set_locators(locators, &self.context, turn.now);
+        self.announce_securely(ChangeKind::Write, turn);
         self.wake_at(turn.now);
     }
 
@@ -220,12 +243,15 @@ impl Discovery {
         self.peers.values().filter_map(|known| known.peer.link()).for_each(|link| link.flush());
         // Twice, as nothing will repair it.
         let farewell = self.announcer.farewell(&self.context);
-        self.broadcast(&farewell, false);
-        self.broadcast(&farewell, false);
+        for _ in 0..2 {
+            self.announce_securely(ChangeKind::DisposeAndUnregister, turn);
+            self.broadcast(&farewell, false);
+        }
         let directory = std::mem::take(&mut *self.directory.write());
         directory.writers.values().for_each(|writer| writer.disconnect(turn));
         directory.readers.values().for_each(|reader| reader.disconnect());
         (self.peers, self.topics) = Default::default();
         (self.lingering, self.unconfirmed) = Default::default();
+        self.secured.take().iter_mut().for_each(|secured| secured.wipe_samples());
     }
 }

@@ -1,8 +1,9 @@
 //! Remote participants: found by announcement or by link, lost by farewell, hang-up or silence.
 
-use super::builtin::BASIC_ENDPOINTS;
+use super::builtin::{BuiltinTopic, BASIC_ENDPOINTS};
 use super::*;
 use crate::peer::{Peer, RouteId};
+use crate::secure::entity;
 use crate::wire::Data;
 use crate::writer::Place;
 use std::net::IpAddr;
@@ -16,9 +17,11 @@ const MAX_LOST: usize = 256;
 pub(super) struct Known {
     pub peer: Arc<Peer>,
     /// A link is open before its announcement comes.
-    data: Option<Arc<ParticipantData>>,
+    pub data: Option<Arc<ParticipantData>>,
     /// With the size of each announcement.
     pub endpoints: Map<EntityId, (Arc<EndpointData>, usize)>,
+    /// Set if it has been authenticated.
+    pub trust: Option<super::trust::Trust>,
 }
 
 pub(super) struct Lost {
@@ -63,7 +66,10 @@ impl Discovery {
             return;
         }
         if sample.qos.kind != ChangeKind::Write {
-            return self.remove_peer(sender, false, turn);
+            if self.believes_farewell(sender) {
+                self.remove_peer(sender, false, turn);
+            }
+            return;
         }
         let whole = Some(sample.bytes).filter(|_| sample.fragment.is_none());
         let Some(data) = whole.and_then(|bytes| ParticipantData::decode(bytes, vendor)) else {
@@ -74,13 +80,15 @@ impl Discovery {
         if is_elsewhere || !data.domain_tag.is_empty() || data.prefix != sender {
             return;
         }
+        let Some(data) = self.screen(data, source, turn) else { return };
         if let Some(known) = self.peers.get(&sender) {
+            known.peer.last_heard.set(turn.now);
             let Some(old) = known.data.as_deref().filter(|old| **old != data) else { return };
             if old.locators != data.locators {
                 known.peer.reroute(Some(&data.locators), turn);
             }
         } else if self.has_room_for(sender) {
-            let peer = Peer::remote(&self.context, &data, source);
+            let peer = Peer::remote(&self.context, &data, source, self.open_shield(data.vendor));
             // First, so that it knows us when our endpoints arrive.
             peer.send_announcement(&self.context.announcement.lock().clone());
             self.directory.write().peers.insert(sender, peer.clone());
@@ -90,7 +98,7 @@ impl Discovery {
         self.set_data(data, turn);
     }
 
-    fn has_room_for(&self, prefix: GuidPrefix) -> bool {
+    pub(super) fn has_room_for(&self, prefix: GuidPrefix) -> bool {
         if self.peers.len() >= limits::PARTICIPANTS {
             self.context.note_limit("participants");
             return false;
@@ -98,7 +106,7 @@ impl Discovery {
         prefix != self.context.prefix && !self.ignored.contains(&prefix.with(EntityId::PARTICIPANT))
     }
 
-    fn set_data(&mut self, data: ParticipantData, turn: &Turn) {
+    pub(super) fn set_data(&mut self, data: ParticipantData, turn: &Turn) {
         let Some(known) = self.peers.get_mut(&data.prefix) else { return };
         if known.peer.link().is_none() {
             self.next_lease_check = self.next_lease_check.min(turn.now + data.lease_duration);
@@ -109,23 +117,49 @@ impl Discovery {
     }
 
     fn add_peer(&mut self, peer: Arc<Peer>, endpoint_set: u32, turn: &mut Turn) {
-        self.match_builtins(&peer, endpoint_set, turn);
-        self.peers.insert(peer.prefix, Known { peer, data: None, endpoints: Map::default() });
+        self.match_builtins(&peer, endpoint_set & self.open_endpoints(), turn);
+        self.peers.insert(
+            peer.prefix,
+            Known { peer, data: None, endpoints: Map::default(), trust: None },
+        );
     }
 
-    fn match_builtins(&self, peer: &Arc<Peer>, endpoint_set: u32, turn: &mut Turn) {
-        for topic in self.builtins.all().filter(|topic| endpoint_set & 0b11 << topic.bit != 0) {
-            let [writer, reader] = topic.describe(peer.prefix);
-            if endpoint_set & 1 << topic.bit != 0 {
-                self.follow(&topic.reader, &writer, peer, turn);
-            }
-            if endpoint_set & 2 << topic.bit != 0 {
-                topic.writer.add_reader(&reader, Place::At(peer.clone()), turn);
-            }
+    /// The built-in endpoints that are open to a participant without a handshake.
+    fn open_endpoints(&self) -> u32 {
+        self.secured.as_ref().map_or(u32::MAX, |_| BASIC_ENDPOINTS)
+    }
+
+    pub(super) fn match_builtins(&mut self, peer: &Arc<Peer>, endpoint_set: u32, turn: &mut Turn) {
+        for topic in self.builtins.clone().all().filter(|t| endpoint_set & 0b11 << t.bit != 0) {
+            self.match_builtin(topic, peer, endpoint_set, turn);
         }
     }
 
-    fn welcome_back(&mut self, data: &ParticipantData, turn: &mut Turn) {
+    pub(super) fn match_builtin(
+        &mut self,
+        topic: &BuiltinTopic,
+        peer: &Arc<Peer>,
+        endpoint_set: u32,
+        turn: &mut Turn,
+    ) {
+        let [writer, mut reader] = topic.describe(peer.prefix);
+        // Cyclone takes these samples as it does SPDP's, and would ask for them again for ever.
+        if peer.vendor == VendorId::CYCLONE && writer.guid.entity == entity::PARTICIPANT_WRITER {
+            Arc::make_mut(&mut reader).qos.reliability = Reliability::BestEffort;
+        }
+        if endpoint_set & 1 << topic.bit != 0
+            && self.secure_pair(&topic.reader.data(), writer.guid.entity, peer, turn)
+        {
+            self.follow(&topic.reader, &writer, peer, turn);
+        }
+        if endpoint_set & 2 << topic.bit != 0
+            && self.secure_pair(&topic.writer.data(), reader.guid.entity, peer, turn)
+        {
+            topic.writer.add_reader(&reader, Place::At(peer.clone()), turn);
+        }
+    }
+
+    pub(super) fn welcome_back(&mut self, data: &ParticipantData, turn: &mut Turn) {
         let last_heard =
             self.lost.iter().find(|lost| lost.prefix == data.prefix).map(|lost| lost.last_heard);
         // Whoever was at this address before is not there now.
@@ -143,6 +177,9 @@ impl Discovery {
         link: Arc<dyn Link>,
         turn: &mut Turn,
     ) -> Option<Arc<Peer>> {
+        if self.context.security.is_some() {
+            return None;
+        }
         self.remove_peer(prefix, true, turn);
         if self.is_closed || prefix == self.context.prefix {
             return None;
@@ -177,6 +214,12 @@ impl Discovery {
 
     /// `may_return` is set when the participant has not said that it is leaving.
     pub fn remove_peer(&mut self, prefix: GuidPrefix, may_return: bool, turn: &mut Turn) {
+        self.secured.iter_mut().for_each(|secured| secured.handshakes.forget(prefix));
+        self.drop_peer(prefix, may_return, turn);
+    }
+
+    /// As [`Self::remove_peer`], but a handshake goes on.
+    pub(super) fn drop_peer(&mut self, prefix: GuidPrefix, may_return: bool, turn: &mut Turn) {
         let Some(known) = self.peers.get(&prefix) else { return };
         for entity in known.endpoints.keys().copied().collect::<Vec<_>>() {
             self.remove_remote(prefix.with(entity), may_return, turn);

@@ -5,10 +5,11 @@ mod outbox;
 mod routes;
 
 pub(crate) use flow::{cost, RoundTrip, MAX_RETRY};
-pub(crate) use outbox::Outbox;
+pub(crate) use outbox::{Outbox, BATCH_BYTES};
 pub(crate) use routes::RouteId;
 
 use crate::context::{Context, SharedMoment};
+use crate::secure::Shield;
 use crate::timers::{Alarm, Timed};
 use crate::turn::Turn;
 use crate::wire::{Echo, Emit, Header, Mark};
@@ -33,6 +34,7 @@ pub(crate) struct Peer {
     pub last_heard: SharedMoment,
     context: Arc<Context>,
     carrier: Carrier,
+    shield: Option<Box<Shield>>,
     /// Writers that wait for room, in the order of their turns.
     blocked: Mutex<Vec<Weak<Writer>>>,
 }
@@ -68,7 +70,12 @@ impl Peer {
         Arc::new(Self::new(context, prefix, VendorId::PETREL, Carrier::Link(link)))
     }
 
-    pub fn remote(context: &Arc<Context>, data: &ParticipantData, source: IpAddr) -> Arc<Self> {
+    pub fn remote(
+        context: &Arc<Context>,
+        data: &ParticipantData,
+        source: IpAddr,
+        shield: Option<Shield>,
+    ) -> Arc<Self> {
         let environment = &*context.environment;
         let mut routes = Routes::new(source, environment.now());
         routes.announce(RouteId::DISCOVERY, &data.locators.discovery, environment);
@@ -89,7 +96,11 @@ impl Peer {
         Arc::new_cyclic(|peer: &Weak<Self>| {
             let carrier = Carrier::Datagrams(network, Alarm::new(peer.clone()));
             let has_flat_keys = data.has_flat_keys();
-            Self { has_flat_keys, ..Self::new(context, data.prefix, data.vendor, carrier) }
+            Self {
+                has_flat_keys,
+                shield: shield.map(Box::new),
+                ..Self::new(context, data.prefix, data.vendor, carrier)
+            }
         })
     }
 
@@ -103,8 +114,15 @@ impl Peer {
             last_heard,
             context,
             carrier,
+            shield: None,
             blocked: Mutex::default(),
         }
+    }
+
+    /// What protects its datagrams, in a secured participant.
+    #[inline]
+    pub fn shield(&self) -> Option<&Shield> {
+        self.shield.as_deref()
     }
 
     #[inline]
@@ -167,6 +185,12 @@ impl Peer {
         if has_moved == Some(true) {
             self.reroute(None, turn);
         }
+    }
+
+    /// Notes a datagram whose source address is not to be trusted.
+    pub fn count(&self, len: usize, now: Moment) {
+        self.last_heard.set(now);
+        self.network(|network| network.received = network.received.wrapping_add(cost(len)));
     }
 
     pub fn is_responsive(&self, now: Moment) -> bool {

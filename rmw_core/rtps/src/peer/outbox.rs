@@ -1,5 +1,6 @@
 use super::flow::{cost, OVERDRAFT};
 use super::{Peer, RouteId};
+use crate::secure::Shield;
 use crate::turn::Turn;
 use crate::wire::{Data, Emit, Header};
 use crate::{Moment, Path, Timestamp};
@@ -8,7 +9,7 @@ use smallvec::SmallVec;
 use std::sync::Arc;
 
 /// What one system call can send.
-const BATCH_BYTES: usize = 65_536;
+pub(crate) const BATCH_BYTES: usize = 65_536;
 const BATCH_DATAGRAMS: usize = 64;
 /// Kept free in each datagram of samples, so that a heartbeat can follow without a second one.
 const TAIL_ROOM: usize = 32;
@@ -20,6 +21,9 @@ pub(crate) struct Outbox<'a> {
     path: Arc<dyn Path>,
     now: Moment,
     max_datagram: usize,
+    /// The room that a shield needs for each submessage, and for all in the open datagram.
+    envelope: usize,
+    envelopes: usize,
     buffer: PayloadMut,
     lengths: SmallVec<[usize; BATCH_DATAGRAMS]>,
     /// The open datagram is `buffer[start..end]`.
@@ -38,10 +42,14 @@ impl<'a> Outbox<'a> {
     #[inline]
     pub fn open(peer: &'a Peer, route: RouteId, turn: &Turn) -> Option<Self> {
         let (path, allowance) = peer.path(route, turn.now)?;
+        let overheads = |shield: &Shield| (shield.message_overhead(), Shield::SUBMESSAGE_OVERHEAD);
+        let (wrapping, envelope) = peer.shield().map_or((0, 0), overheads);
         Some(Self {
             peer,
             now: turn.now,
-            max_datagram: path.max_datagram().clamp(512, 65_500),
+            max_datagram: path.max_datagram().clamp(512, 65_500) - wrapping,
+            envelope,
+            envelopes: 0,
             path,
             buffer: peer.context.heap.take(BATCH_BYTES)?,
             lengths: SmallVec::new(),
@@ -58,7 +66,7 @@ impl<'a> Outbox<'a> {
     /// The most payload that fits one datagram beside `qos_len` bytes of inline QoS.
     pub fn fragment_size(&self, qos_len: usize) -> usize {
         let overhead = Header::LEN + Timestamp(0).len() + Data::OVERHEAD + qos_len + TAIL_ROOM;
-        (self.max_datagram - overhead) & !3
+        (self.max_datagram - overhead - self.envelope) & !3
     }
 
     /// Whether flow control allows more data.
@@ -99,9 +107,12 @@ impl<'a> Outbox<'a> {
 
     #[inline]
     fn make_room(&mut self, len: usize) {
-        if self.end > self.start && self.end - self.start + len <= self.max_datagram {
+        self.envelopes += self.envelope;
+        let open = self.end - self.start;
+        if open > 0 && open + self.envelopes + len <= self.max_datagram {
             return;
         }
+        self.envelopes = self.envelope;
         self.close_datagram();
         // A fragment may exceed a path that has narrowed since its size was fixed.
         let most = self.max_datagram.max(Header::LEN + len);
@@ -124,7 +135,11 @@ impl<'a> Outbox<'a> {
 
     fn send_batch(&mut self) {
         if self.end > 0 {
-            self.path.send(&self.buffer[..self.end], &self.lengths);
+            let (path, batch) = (&*self.path, &mut self.buffer[..self.end]);
+            match self.peer.shield() {
+                None => path.send(batch, &self.lengths),
+                Some(shield) => shield.send(path, batch, &self.lengths, &self.peer.context.heap),
+            }
             self.lengths.clear();
             (self.start, self.end) = (0, 0);
         }

@@ -6,6 +6,8 @@ use crate::{GuidPrefix, Timestamp, VendorId};
 use std::time::Duration;
 
 pub(crate) const PROTOCOL_VERSION: [u8; 2] = [2, 5];
+/// What stands before the first submessage.
+pub(crate) const MESSAGE_HEADER_LEN: usize = 20;
 
 /// The rest of a datagram cannot be trusted.
 #[derive(Debug, PartialEq, Eq)]
@@ -77,6 +79,13 @@ impl<'a> Submessages<'a> {
             destination: GuidPrefix::UNKNOWN,
             timestamp: None,
         })
+    }
+
+    /// Walks other bytes, in the context that this walk has reached.
+    #[inline]
+    pub fn continued<'b>(&self, rest: &'b [u8]) -> Submessages<'b> {
+        let Self { vendor, source, destination, timestamp, .. } = *self;
+        Submessages { rest, vendor, source, destination, timestamp }
     }
 
     #[inline]

@@ -9,6 +9,6 @@ mod submessage;
 
 pub(crate) use bytes::{Cursor, Put};
 pub(crate) use inline_qos::InlineQos;
-pub(crate) use message::{Header, Malformed, Submessages, PROTOCOL_VERSION};
+pub(crate) use message::{Header, Malformed, Submessages, MESSAGE_HEADER_LEN, PROTOCOL_VERSION};
 pub(crate) use number_set::NumberSet;
 pub(crate) use submessage::*;

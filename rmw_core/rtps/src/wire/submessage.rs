@@ -453,3 +453,14 @@ pub(crate) enum Submessage<'a> {
     Mark(Mark),
     Echo(Echo),
 }
+
+impl Submessage<'_> {
+    /// The endpoint that it comes from, if any.
+    pub fn sender(&self) -> Option<EntityId> {
+        match self {
+            Self::ToReader(submessage) => Some(submessage.pair().writer),
+            Self::ToWriter(request) => Some(request.pair().reader),
+            Self::Mark(_) | Self::Echo(_) => None,
+        }
+    }
+}

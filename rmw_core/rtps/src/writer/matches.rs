@@ -184,12 +184,20 @@ impl Writer {
         participant: GuidPrefix,
         payload: &Payload,
     ) -> Result<SequenceNumber, WriteError> {
-        let mut turn = self.terms.context.turn();
+        self.write_to_in(participant, payload, &mut self.terms.context.turn())
+    }
+
+    pub(crate) fn write_to_in(
+        &self,
+        participant: GuidPrefix,
+        payload: &Payload,
+        turn: &mut Turn,
+    ) -> Result<SequenceNumber, WriteError> {
         let change = self.prepare(payload, WriteOptions::default(), turn.now)?;
         let mut state = self.state.lock();
         self.admit(&mut state, &change)?;
         let audience = Audience::Client(participant.with(EntityId::PARTICIPANT));
-        Ok(self.publish(&mut state, change, audience, &mut turn))
+        Ok(self.publish(&mut state, change, audience, turn))
     }
 
     pub(crate) fn last_sequence(&self) -> SequenceNumber {

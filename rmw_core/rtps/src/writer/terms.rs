@@ -81,7 +81,14 @@ impl Terms {
     /// Endpoint announcements wait for the participant's next flush, so that bursts coalesce.
     #[inline]
     pub fn is_deferred(&self) -> bool {
-        [EntityId::PUBLICATIONS_WRITER, EntityId::SUBSCRIPTIONS_WRITER].contains(&self.entity())
+        use crate::secure::entity as secure;
+        matches!(
+            self.entity(),
+            EntityId::PUBLICATIONS_WRITER
+                | EntityId::SUBSCRIPTIONS_WRITER
+                | secure::PUBLICATIONS_WRITER
+                | secure::SUBSCRIPTIONS_WRITER
+        )
     }
 }
 

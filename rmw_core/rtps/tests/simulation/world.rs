@@ -286,15 +286,24 @@ impl World {
     }
 
     pub fn add_on(&mut self, subnets: &[u8]) -> usize {
+        self.add_with(subnets, |_| ())
+    }
+
+    pub fn add_with(
+        &mut self,
+        subnets: &[u8],
+        adjust: impl FnOnce(&mut ParticipantConfig),
+    ) -> usize {
         let index = self.nodes.len();
         let addresses: Vec<_> = subnets.iter().map(|subnet| address(*subnet, index)).collect();
         let mut prefix = [1, 0xe7, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0];
         prefix[4..].copy_from_slice(&(index as u64 + 1).to_be_bytes());
-        let config = ParticipantConfig {
+        let mut config = ParticipantConfig {
             prefix: GuidPrefix(prefix),
             locators: locators(&addresses),
             ..Default::default()
         };
+        adjust(&mut config);
         self.network.lock().addresses.push(addresses);
         self.network.lock().alarms.push(Moment::NEVER);
         let host = Host { index, network: self.network.clone(), target: None };

@@ -45,6 +45,10 @@ Session::Session(const std::string& node_name) {
   options_.domain_id = 0;
   options_.enclave = rcutils_strdup("/", options_.allocator);
   options_.discovery_options.automatic_discovery_range = RMW_AUTOMATIC_DISCOVERY_RANGE_SUBNET;
+  if (const char* folder = std::getenv("BENCH_ENCLAVE"); folder != nullptr && *folder != '\0') {
+    options_.security_options.enforce_security = RMW_SECURITY_ENFORCEMENT_ENFORCE;
+    options_.security_options.security_root_path = rcutils_strdup(folder, options_.allocator);
+  }
   RMW_OK(rmw_init, &options_, &context_);
   add_node(node_name);
 }

@@ -1,0 +1,80 @@
+"""The system's Cyclone DDS and Fast DDS, which are built with security, as peers."""
+
+import hashlib
+import random
+import shutil
+import subprocess
+
+import pytest
+
+from harness import CYCLONE, eventually, is_installed
+from interop.steps import IMAGE, answer_to, await_match, call, exchange
+from security.keystores import GOVERNANCES
+
+CYCLONE_PEER, FAST_DDS_PEER = "petrel_cyclone_peer", "petrel_fastdds_peer"
+
+# The names decide the order of the GUIDs, and so which side begins the handshake.
+CASES = [(name, "ec", "ab" if n % 2 else "ba") for n, name in enumerate(GOVERNANCES)]
+CASES += [("default", "ec", "ab"), ("default", "rsa", "ab"), ("default", "rsa", "ba")]
+
+
+def start(host, program, enclave, *arguments, **options):
+    if not shutil.which(program):
+        pytest.skip(f"{program} is not built: scripts/test builds it")
+    if program == FAST_DDS_PEER:
+        return host.start([program, enclave.folder], foreign=True)
+    env = enclave.cyclone_variables()
+    return host.start([program, *arguments], foreign=True, env=env, **options)
+
+
+@pytest.mark.parametrize(("governance", "key", "names"), CASES)
+@pytest.mark.parametrize("program", [CYCLONE_PEER, FAST_DDS_PEER])
+def test_images_cross_both_ways(stage, store, program, governance, key, names):
+    ours, theirs = (store.enclave(name, key=key, **GOVERNANCES[governance]) for name in names)
+    mirror = start(stage.network.add_host("theirs"), program, theirs, "mirror")
+    peer = stage.spawn(stage.network.add_host("ours"), **ours.ros_variables())
+    node = peer.node(name="node")
+    publisher = node.publisher(topic="ping", type=IMAGE)
+    durability = "transient_local" if program == FAST_DDS_PEER else "volatile"
+    subscription = node.subscription(topic="pong", type=IMAGE, durability=durability)
+    await_match(publisher, subscription)
+    step = -1 if program == CYCLONE_PEER else 1
+    expected = [publisher.publish(data=[1, 2, 3]) | {"data": [1, 2, 3][::step]}]
+    for size in 1345, 4 << 20 if governance == "default" else 100_001:
+        digest = hashlib.sha1(random.Random(size).randbytes(size)[::step]).hexdigest()
+        sent = publisher.publish(width=size, data={"random_bytes": size})
+        expected.append(sent | {"data": f"{size} items, sha1 {digest}"})
+    assert subscription.wait("message", len(expected)) == expected
+    assert mirror.poll() is None
+    assert "not authentic" not in peer.log
+
+
+def test_services_cross_both_ways_with_cyclone(stage, store):
+    ours, theirs = store.enclave("a"), store.enclave("b")
+    host = stage.network.add_host("host")
+    server = start(host, CYCLONE_PEER, theirs, "server")
+    node = stage.spawn(host, **ours.ros_variables()).node(name="node")
+    client = node.client(name="negate")
+    request = client.send_once_ready(int64_value=7, string_value="x" * 100_001)
+    assert client.wait("response") == [answer_to(request)]
+    server.kill()
+    node.service(name="negate")
+    caller = start(host, CYCLONE_PEER, theirs, "client", "1", "2", "3", stdout=subprocess.PIPE)
+    assert caller.communicate(timeout=30)[0].splitlines() == ["-1 3", "-2 3"]
+    # Its farewell is believed, where its lease would take seconds.
+    eventually(lambda: node.ask(query="count_clients", arguments=["/negate"]), 1, timeout=8)
+
+
+@pytest.mark.skipif(not is_installed(CYCLONE), reason=f"{CYCLONE} is not installed")
+def test_topics_services_and_graph_with_rmw_cyclonedds(stage, store):
+    ours, theirs = (
+        stage.spawn(stage.network.add_host(name), rmw, **store.enclave(name).ros_variables()).node(
+            name=name
+        )
+        for name, rmw in [("ours", None), ("theirs", CYCLONE)]
+    )
+    for source, sink, name in (ours, theirs, "there"), (theirs, ours, "back"):
+        eventually(source.node_names, ["/ours", "/theirs"])
+        exchange(source, sink, name)
+        sink.service(name=name)
+        assert call(source, name, "test_msgs/srv/BasicTypes", int64_value=5)["int64_value"] == -5
