@@ -106,9 +106,9 @@ impl From<Error> for Failure {
             Error::Config(ConfigError::Filter(_)) => PETREL_INVALID_FILTER,
             Error::Config(ConfigError::Denied(_)) => PETREL_ACCESS_DENIED,
             Error::Config(ConfigError::Limit(_))
-            | Error::Write(WriteError::TooLarge(_) | WriteError::TooManyInstances) => {
-                PETREL_LIMIT_REACHED
-            }
+            | Error::Write(
+                WriteError::TooLarge(_) | WriteError::TooManyInstances | WriteError::HistoryFull,
+            ) => PETREL_LIMIT_REACHED,
             Error::Write(WriteError::Full) => PETREL_HISTORY_FULL,
             Error::Write(WriteError::Malformed) | Error::Message(_) => PETREL_INVALID_SAMPLE,
             Error::Invalid(_) | Error::Type(_) => PETREL_INVALID_ARGUMENT,

@@ -232,9 +232,11 @@ impl Writer {
                 INFINITE => INFINITE,
                 limit => limit.saturating_sub(blocked),
             };
-            if left.is_zero() || !self.wait(Status::Writable, left)? {
+            if left.is_zero() {
                 return Err(Error::Write(WriteError::Full));
             }
+            // A little room raises nothing, so a wait that runs out is followed by a last try.
+            self.wait(Status::Writable, left)?;
         }
     }
 

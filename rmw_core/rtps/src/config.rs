@@ -86,6 +86,8 @@ pub enum WriteError {
     Malformed,
     #[error("the writer has reached its max_instances")]
     TooManyInstances,
+    #[error("the durable keep-all history has reached its max_samples, or 1 GiB")]
+    HistoryFull,
     #[error("out of memory")]
     OutOfMemory,
     #[error("the writer is closed")]

@@ -113,6 +113,10 @@ impl HeldReplies {
         (before - self.replies.len()) as u64
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.replies.is_empty()
+    }
+
     pub fn take(&mut self) -> VecDeque<Reply> {
         std::mem::take(self).replies
     }

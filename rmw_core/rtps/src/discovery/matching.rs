@@ -9,6 +9,17 @@ pub(super) struct Topic {
     pub writers: Vec<Arc<Writer>>,
     pub readers: Vec<Arc<Reader>>,
     remote: Map<Guid, Arc<EndpointData>>,
+    remote_writers: usize,
+}
+
+impl Topic {
+    /// Call when a writer has come or gone.
+    fn update_rivalry(&self) {
+        let count = self.writers.len() + self.remote_writers;
+        // Beyond two, only the newest can be out of date.
+        let outdated = if count > 2 { 1 } else { count };
+        self.writers.iter().rev().take(outdated).for_each(|writer| writer.set_rivalry(count > 1));
+    }
 }
 
 enum Verdict {
@@ -105,6 +116,7 @@ impl Discovery {
         let context = self.context.clone();
         let topic = self.topic(&data.topic);
         topic.writers.push(writer.clone());
+        topic.update_rivalry();
         topic.readers.iter().for_each(|reader| pair_locally(&context, writer, reader, turn));
         for (reader, peer) in self.remote_of(&data.topic, false) {
             self.pair_with_reader(writer, &reader, &peer, turn);
@@ -129,8 +141,10 @@ impl Discovery {
         turn: &mut Turn,
     ) {
         let topic = self.topic(&data.topic);
-        topic.remote.insert(data.guid, data.clone());
+        let is_new = topic.remote.insert(data.guid, data.clone()).is_none();
         if data.guid.entity.is_writer() {
+            topic.remote_writers += usize::from(is_new);
+            topic.update_rivalry();
             for reader in topic.readers.clone() {
                 self.pair_with_writer(&reader, data, peer, turn);
             }
@@ -251,6 +265,7 @@ impl Discovery {
     pub(super) fn unmatch_writer(&mut self, writer: &Arc<Writer>, turn: &mut Turn) {
         let topic = self.topic(&writer.data().topic);
         topic.writers.retain(|known| !Arc::ptr_eq(known, writer));
+        topic.update_rivalry();
         topic.readers.iter().for_each(|reader| reader.remove_writer(writer.guid(), false, turn));
     }
 
@@ -270,8 +285,10 @@ impl Discovery {
         turn: &mut Turn,
     ) {
         let topic = self.topic(&data.topic);
-        topic.remote.remove(&data.guid);
+        let was_known = topic.remote.remove(&data.guid).is_some();
         if data.guid.entity.is_writer() {
+            topic.remote_writers -= usize::from(was_known);
+            topic.update_rivalry();
             for reader in topic.readers.clone() {
                 self.unfollow(&reader, data.guid, may_return, turn);
             }

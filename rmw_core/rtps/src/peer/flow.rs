@@ -153,15 +153,12 @@ pub(super) struct Pace {
     rate: f64,
     tokens: f64,
     refilled: Moment,
-    /// Since the rate was last judged.
-    sent: u64,
-    was_limited: bool,
 }
 
 impl Pace {
     pub fn new(is_this_host: bool) -> Self {
         let rate = if is_this_host { 1e9 } else { 200e6 };
-        Self { rate, tokens: BURST, refilled: Moment(0), sent: 0, was_limited: false }
+        Self { rate, tokens: BURST, refilled: Moment(0) }
     }
 
     pub fn allowance(&mut self, now: Moment) -> i64 {
@@ -170,10 +167,8 @@ impl Pace {
         self.tokens as i64
     }
 
-    pub fn spend(&mut self, cost: u64, is_limited: bool) {
+    pub fn spend(&mut self, cost: u64) {
         self.tokens -= cost as f64;
-        self.sent += cost;
-        self.was_limited |= is_limited;
     }
 
     /// When it is worth sending again.
@@ -182,15 +177,9 @@ impl Pace {
         now + Duration::from_secs_f64(lacking / self.rate)
     }
 
-    /// A reader has answered, asking for `requested` again.
-    pub fn judge(&mut self, requested: u64) {
-        if !self.was_limited {
-            self.sent = 0;
-            return;
-        }
-        let delivered = 1.0 - requested as f64 / self.sent.max(1) as f64;
+    /// Takes the share that arrived of reliable data that the rate was holding back.
+    pub fn judge(&mut self, delivered: f64) {
         let factor = if delivered < 0.8 { delivered.max(0.4) } else { 1.25 };
         self.rate = (self.rate * factor).clamp(MIN_RATE, MAX_RATE);
-        (self.sent, self.was_limited) = (0, false);
     }
 }

@@ -244,14 +244,19 @@ impl Peer {
         self.network(|network| network.round_trip).unwrap_or_default()
     }
 
-    /// A reader has answered a heartbeat, after `delay` if that is known, and wants `requested`
-    /// again.
-    pub fn note_answer(&self, delay: Option<Duration>, requested: u64) {
+    /// A reader has answered a heartbeat, after `delay` if that is known.
+    pub fn note_answer(&self, delay: Option<Duration>) {
         self.network(|network| {
             network.unanswered_since = None;
             delay.into_iter().for_each(|delay| network.round_trip.add(delay));
+        });
+    }
+
+    /// Takes the share that arrived of reliable data that flow control was holding back.
+    pub fn judge_pace(&self, delivered: f64) {
+        self.network(|network| {
             if let Flow::Pace(pace) = &mut network.flow {
-                pace.judge(requested);
+                pace.judge(delivered);
             }
         });
     }
@@ -274,7 +279,7 @@ impl Peer {
         self.network(|network| match &mut network.flow {
             Flow::Window(window) => window.spend(cost, is_limited).then(|| window.mark(now)),
             Flow::Pace(pace) => {
-                pace.spend(cost, is_limited);
+                pace.spend(cost);
                 None
             }
         })?

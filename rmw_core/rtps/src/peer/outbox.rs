@@ -69,6 +69,11 @@ impl<'a> Outbox<'a> {
         (self.max_datagram - overhead - self.envelope) & !3
     }
 
+    #[inline]
+    pub fn allowance(&self) -> i64 {
+        self.allowance
+    }
+
     /// Whether flow control allows more data.
     #[inline]
     pub fn admits(&mut self, may_overdraw: bool) -> bool {

@@ -71,6 +71,16 @@ pub(super) struct DatagramLane {
     heartbeat: HeartbeatPlan,
     /// Requests that come before this were made before the last repairs could arrive.
     stale_until: Moment,
+    trial: Trial,
+}
+
+/// The data that was sent since the last answer, as evidence about the path.
+#[derive(Default)]
+struct Trial {
+    sent: u64,
+    was_limited: bool,
+    /// What an answer has asked for again. It may take several submessages to say so.
+    requested: Option<u64>,
 }
 
 struct HeartbeatPlan {
@@ -108,6 +118,7 @@ impl DatagramLane {
                 weight_since: 0,
             },
             stale_until: Moment(0),
+            trial: Trial::default(),
         }
     }
 
@@ -232,7 +243,12 @@ impl DatagramLane {
                 (self.is_blocked, self.heartbeat.due) = (true, turn.now + MAX_RETRY);
                 break;
             };
+            let allowance = outbox.allowance();
             self.is_blocked = !self.transmit(terms, books, &mut outbox, turn.now);
+            self.trial.sent += (allowance - outbox.allowance()).max(0) as u64;
+            self.trial.was_limited |= self.is_blocked;
+            // A reader that returns after a partition has acknowledged what is only now sent.
+            self.release();
             self.plan_heartbeat(terms, books, &mut outbox, turn.now);
             drop(outbox);
             if !self.is_blocked {
@@ -460,16 +476,31 @@ impl DatagramLane {
         self.heartbeat.is_wanted |=
             matches!(request, ToWriter::AckNack(ack) if !ack.is_final && !lacks);
         self.note_answer(lacks, queued, now);
+        if lacks && !is_in_round {
+            // What it asked for was not counted, so this answer says nothing.
+            self.trial.requested = None;
+        }
+    }
+
+    /// Call once a whole answer has been received.
+    pub fn judge_pace(&mut self) {
+        if let Some(requested) = self.trial.requested {
+            let Trial { sent, was_limited, .. } = std::mem::take(&mut self.trial);
+            if was_limited {
+                self.peer.judge_pace(1.0 - requested as f64 / sent.max(1) as f64);
+            }
+        }
     }
 
     fn note_answer(&mut self, lacks: bool, first_new_repair: usize, now: Moment) {
         let size = self.framing.fragment_size;
         let repair_cost =
             |r: &Transfer| r.fragments.len() as u64 * cost(r.change.payload.len().min(size));
-        let requested = self.repairs.iter().skip(first_new_repair).map(repair_cost).sum();
+        let requested: u64 = self.repairs.iter().skip(first_new_repair).map(repair_cost).sum();
         let plan = &mut self.heartbeat;
         // With several heartbeats out, there is no telling which one this answers.
-        self.peer.note_answer((plan.unanswered == 1).then(|| now - plan.sent_at), requested);
+        self.peer.note_answer((plan.unanswered == 1).then(|| now - plan.sent_at));
+        *self.trial.requested.get_or_insert(0) += requested;
         plan.unanswered = 0;
         let is_owed = self.readers.iter().any(|reader| reader.owes_answer(self.next));
         plan.due = match lacks {
@@ -533,6 +564,9 @@ impl DatagramLane {
         let reliable = self.readers.iter().filter(|reader| reader.subscriber.is_reliable());
         let by_all = reliable.map(|reader| reader.acknowledged).min().unwrap_or(MAX_SEQUENCE);
         self.unacknowledged.drop_while(|change| change.sequence <= by_all);
+        if self.readers.iter().all(|reader| reader.subscriber.is_reliable()) {
+            self.unsent.drop_while(|change| change.sequence <= by_all);
+        }
     }
 
     pub fn shrink(&mut self) {

@@ -7,6 +7,7 @@ use crate::frame::{self, Signal};
 use crate::turn::Turn;
 use crate::wire::Pair;
 use crate::*;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::Arc;
 
 pub(super) struct LocalLane {
@@ -33,7 +34,9 @@ impl LocalLane {
     ) -> Self {
         let (offered, requested) = (&terms.data.qos, &subscriber.data.qos);
         // These are what a reader's process must see while its application is busy.
-        let is_timed = requested.deadline != INFINITE || offered.lease_duration != INFINITE;
+        let is_timed = requested.deadline != INFINITE
+            || !requested.minimum_separation.is_zero()
+            || offered.lease_duration != INFINITE;
         let urgency = match terms.entity().is_builtin() {
             true if terms.is_deferred() => Urgency::Deferred,
             true => Urgency::Control,
@@ -97,8 +100,12 @@ impl LocalLane {
             }
             Place::At(peer) => {
                 let Some(link) = peer.link() else { return false };
-                let send =
-                    || frame::send_sample(link, self.pair, change, self.dropped, self.urgency);
+                // Links are drained one by one, so samples left in several would change order.
+                let urgency = match self.urgency {
+                    Urgency::Lazy if terms.has_rivals.load(Relaxed) => Urgency::Prompt,
+                    urgency => urgency,
+                };
+                let send = || frame::send_sample(link, self.pair, change, self.dropped, urgency);
                 if send().is_err() {
                     peer.block(&terms.writer);
                     if send().is_err() {

@@ -65,7 +65,7 @@ impl Writer {
             state.remote[lane].readers[index].subscriber = subscriber;
             return false;
         }
-        if state.is_closed {
+        if state.is_closed && state.held.is_empty() {
             return false;
         }
         // Raised before anything is sent, so that no answer can overtake the match.
@@ -135,7 +135,7 @@ impl Writer {
         let state = &mut *self.state.lock();
         (state.is_closed, state.local, state.remote) = (true, Vec::new(), Vec::new());
         state.books.history = Queue::new(0);
-        state.held.take();
+        state.books.traffic.dropped += state.held.take().len() as u64;
         self.report_progress(state, turn);
     }
 
@@ -148,6 +148,10 @@ impl Writer {
         if matches!(self.terms.role, Role::Client { .. }) {
             turn.raise(&state.board.observer, Status::Availability, 1);
         }
+    }
+
+    pub(crate) fn set_rivalry(&self, has_rivals: bool) {
+        self.terms.has_rivals.store(has_rivals, Ordering::Relaxed);
     }
 
     pub(crate) fn refuse(&self, policy: Option<Policy>, reader: Guid, turn: &mut Turn) {

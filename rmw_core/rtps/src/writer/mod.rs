@@ -108,6 +108,7 @@ impl Writer {
                 role,
                 sample_type: config.sample_type.clone(),
                 depth,
+                has_rivals: AtomicBool::new(false),
             },
         })
     }
@@ -220,7 +221,16 @@ impl Writer {
         if state.is_closed {
             return Err(WriteError::Closed);
         }
-        if self.terms.depth == usize::MAX && self.is_full(state, 1, change.queued) {
+        if self.terms.depth == usize::MAX {
+            let history = &mut state.books.history;
+            history.drop_while(|old| old.expires <= change.queued);
+            if history.len() >= self.max_samples()
+                || history.bytes() >= limits::DURABLE_HISTORY_BYTES
+            {
+                return Err(WriteError::HistoryFull);
+            }
+        }
+        if self.terms.depth == usize::MAX && self.is_full(state, 1) {
             state.is_refusing = true;
             state.board.observer.flags().clear(Status::Writable);
             return Err(WriteError::Full);
@@ -237,21 +247,22 @@ impl Writer {
         Ok(())
     }
 
-    /// Whether a keep-all writer has used up its room, with byte bounds cut by `divisor`.
     #[inline]
-    fn is_full(&self, state: &mut State, divisor: usize, now: Moment) -> bool {
+    fn max_samples(&self) -> usize {
         let limits = self.terms.data.qos.limits;
         let per_topic = limits.max_samples_per_instance.filter(|_| !self.guid().entity.is_keyed());
-        let most = per_topic.or(limits.max_samples).map_or(usize::MAX, |most| most as usize);
+        per_topic.or(limits.max_samples).map_or(usize::MAX, |most| most as usize)
+    }
+
+    /// Whether a keep-all writer must wait for a reader, with byte bounds cut by `divisor`.
+    #[inline]
+    fn is_full(&self, state: &State, divisor: usize) -> bool {
+        let most = self.max_samples();
         let exceeds = |is_reliable: bool, (samples, bytes): (usize, usize)| {
             self.terms.waits(is_reliable)
                 && (samples >= most || bytes >= limits::WRITER_BACKLOG_BYTES / divisor)
         };
-        let history = &mut state.books.history;
-        history.drop_while(|old| old.expires <= now);
-        history.len() >= most
-            || history.bytes() >= limits::DURABLE_HISTORY_BYTES
-            || state.remote.iter().any(|lane| exceeds(lane.is_reliable(), lane.load()))
+        state.remote.iter().any(|lane| exceeds(lane.is_reliable(), lane.load()))
             || state.local.iter().any(|lane| {
                 exceeds(lane.subscriber.is_reliable(), (lane.unsent.len(), lane.unsent.bytes()))
             })
@@ -297,7 +308,8 @@ impl Writer {
         for lane in local.iter_mut().filter(|lane| lane.subscriber.wants(&change, audience)) {
             lane.offer(&change, terms, books, turn);
         }
-        if terms.data.qos.is_durable() {
+        // A reply is for one client, and never for those that join later.
+        if terms.data.qos.is_durable() && terms.role != Role::Server {
             if !change.kind.unregisters() {
                 books.history.push(change.clone());
                 books.history.trim(Grace::NONE, usize::MAX, turn.now);
@@ -367,6 +379,7 @@ impl Writer {
         let State { books, local, remote, .. } = state;
         local.iter_mut().for_each(|lane| lane.pump(&self.terms, books, turn));
         for lane in remote {
+            lane.judge_pace();
             if lane.has_work(turn.now) {
                 lane.pump(&self.terms, books, turn);
             }
@@ -376,7 +389,7 @@ impl Writer {
     }
 
     fn report_progress(&self, state: &mut State, turn: &mut Turn) {
-        if state.is_refusing && (state.is_closed || !self.is_full(state, 2, turn.now)) {
+        if state.is_refusing && (state.is_closed || !self.is_full(state, 2)) {
             state.is_refusing = false;
             turn.raise(&state.board.observer, Status::Writable, 1);
         }
@@ -403,7 +416,8 @@ impl Writer {
         if owed != state.owed.0 {
             state.owed = (owed, turn.now);
         }
-        state.local.iter().all(|lane| lane.unsent.is_empty())
+        state.held.is_empty()
+            && state.local.iter().all(|lane| lane.unsent.is_empty())
             && state.remote.iter().all(DatagramLane::is_drained)
     }
 

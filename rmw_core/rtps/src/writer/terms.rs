@@ -7,6 +7,7 @@ use crate::peer::Peer;
 use crate::service::Role;
 use crate::timers::Alarm;
 use crate::*;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 
 /// What is fixed when the writer is created.
@@ -19,6 +20,8 @@ pub(super) struct Terms {
     pub sample_type: Option<Arc<dyn SampleType>>,
     /// `usize::MAX` for keep-all.
     pub depth: usize,
+    /// The topic has other writers, whose samples must not overtake ours in a reader.
+    pub has_rivals: AtomicBool,
 }
 
 impl Terms {

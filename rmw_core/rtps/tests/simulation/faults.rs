@@ -125,6 +125,24 @@ fn a_reader_may_ask_for_the_history_again_when_a_lost_writer_returns() {
 }
 
 #[test]
+fn a_long_durable_history_does_not_block_its_writer_after_a_partition() {
+    let mut world = World::two(0, Weather::lossy(0.0));
+    let (writer, reader) =
+        world.connect(1, topic(durable(keep_all())), topic(durable(keep_last(1))));
+    for number in 0..20 {
+        world.write(&writer, number, 1 << 20);
+        world.run(ms(50));
+    }
+    for (weather, time) in [(Weather::DOWN, 30_000), (Weather::lossy(0.0), 5000)] {
+        world.network.lock().weather = weather;
+        world.run(ms(time));
+    }
+    world.write(&writer, 20, 64);
+    world.run(ms(10));
+    assert_eq!((take_all(&reader), reader.traffic().samples), (vec![20], 21));
+}
+
+#[test]
 fn a_peer_that_never_lost_us_learns_what_was_deleted_meanwhile() {
     let mut world = World::two(0, Weather::lossy(0.0));
     let (writer, reader) = world.connect(1, topic(keep_all()), topic(keep_all()));

@@ -120,12 +120,31 @@ fn the_time_based_filter_thins_a_stream() {
         let (mut world, far) = World::pair(distance);
         let thinned = Qos { minimum_separation: ms(95), ..keep_all() };
         let (writer, reader) = world.connect(far, topic(keep_all()), topic(thinned));
+        world.busy.push(far);
         for number in 0..35 {
             world.write(&writer, number, 64);
             world.run(ms(10));
         }
         assert_eq!(take_all(&reader), [0, 10, 20, 30]);
     }
+}
+
+#[test]
+fn a_busy_application_sees_several_writers_in_the_order_of_their_writes() {
+    let (mut world, first) = World::pair(Distance::Linked);
+    let second = world.add_linked_to(0);
+    world.link(first, second);
+    let reader = world.reader(0, topic(keep_last(10)));
+    let writers = [first, second].map(|node| world.writer(node, topic(keep_last(10))));
+    world.run(ms(10));
+    world.busy.push(0);
+    for (number, writer) in [(0, 1), (1, 0), (2, 1)] {
+        world.write(&writers[writer], number, 64);
+        world.run(ms(10));
+    }
+    world.busy.clear();
+    world.run(ms(10));
+    assert_eq!(take_all(&reader), [0, 1, 2]);
 }
 
 #[test]

@@ -116,6 +116,18 @@ fn a_full_keep_all_reader_holds_its_writer_back_and_loses_nothing() {
 }
 
 #[test]
+fn a_full_durable_history_is_an_error_and_no_wait() {
+    let (world, _) = World::pair(Distance::Direct);
+    let limits = ResourceLimits { max_samples: Some(1), ..Default::default() };
+    let writer = world.writer(0, topic(durable(Qos { limits, ..keep_all() })));
+    world.write(&writer, 0, 64);
+    assert_eq!(
+        writer.write(&world.sample(1, 64), WriteOptions::default()),
+        Err(WriteError::HistoryFull)
+    );
+}
+
+#[test]
 fn acknowledgment_waits_for_the_readers_process() {
     for distance in [Distance::Linked, Distance::Remote] {
         let (mut world, far) = World::pair(distance);

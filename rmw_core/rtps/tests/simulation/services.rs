@@ -61,6 +61,23 @@ fn a_reply_does_not_travel_to_other_clients_processes() {
 }
 
 #[test]
+fn a_server_that_ends_right_after_its_reply_still_delivers_it() {
+    for seed in 0..40 {
+        let mut world = World::two(seed, Weather::lossy(0.0));
+        let server = server(&world, 0);
+        world.run(ms(100));
+        world.set_weather(1, 0, Weather::lossy(0.3));
+        let client = client(&world, 1);
+        client.send(&world.sample(1, 64)).unwrap();
+        world.run_until(ms(5000), || server.reader.unread() > 0);
+        echo(&server);
+        world.nodes[0].begin_shutdown();
+        world.run(ms(2000));
+        assert_eq!(take_all(&client.reader), [1], "seed {seed}");
+    }
+}
+
+#[test]
 fn five_hundred_new_clients_are_each_answered_once_under_loss() {
     let mut world = World::two(7, Weather { jitter: ms(1), ..Weather::lossy(0.1) });
     let server = server(&world, 0);

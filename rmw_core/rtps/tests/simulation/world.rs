@@ -168,6 +168,7 @@ struct Pipe(Mutex<PipeState>);
 struct PipeState {
     frames: VecDeque<(Vec<u8>, Option<Payload>)>,
     flushed: usize,
+    is_urgent: bool,
 }
 
 impl Link for Pipe {
@@ -186,6 +187,7 @@ impl Link for Pipe {
         if urgency != Urgency::Deferred {
             pipe.flushed = pipe.frames.len();
         }
+        pipe.is_urgent |= urgency != Urgency::Lazy;
         Ok(())
     }
 
@@ -234,6 +236,8 @@ pub struct World {
     pub events: Vec<Vec<DiscoveryEvent>>,
     /// These do nothing, as if stopped by a signal.
     pub stopped: Vec<usize>,
+    /// These leave lazy frames in their links, as if their applications were in a long callback.
+    pub busy: Vec<usize>,
     pub heap: Arc<HeapPool>,
     channels: Vec<Channel>,
 }
@@ -256,6 +260,7 @@ impl World {
             nodes: Vec::new(),
             events: Vec::new(),
             stopped: Vec::new(),
+            busy: Vec::new(),
             heap: Arc::default(),
             channels: Vec::new(),
         }
@@ -354,7 +359,12 @@ impl World {
             let frames: Vec<_> = {
                 let mut pipe = pipe.0.lock();
                 let count =
-                    if self.stopped.contains(to) { 0 } else { std::mem::take(&mut pipe.flushed) };
+                    if self.stopped.contains(to) || self.busy.contains(to) && !pipe.is_urgent {
+                        0
+                    } else {
+                        std::mem::take(&mut pipe.flushed)
+                    };
+                pipe.is_urgent &= count < pipe.frames.len();
                 pipe.frames.drain(..count).collect()
             };
             if !frames.is_empty() {
