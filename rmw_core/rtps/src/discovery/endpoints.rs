@@ -23,7 +23,7 @@ impl Discovery {
         if config.topic.is_empty() || config.type_name.is_empty() {
             return Err(ConfigError::Limit("a topic needs a name and a type name"));
         }
-        let mut qos = config.qos.clone();
+        let mut qos = Qos { representations: config.qos.formats().to_vec(), ..config.qos.clone() };
         // What the wire cannot tell from infinite must match as infinite here too.
         for duration in [&mut qos.deadline, &mut qos.lifespan, &mut qos.lease_duration] {
             if duration.as_secs() >= i32::MAX as u64 {
