@@ -93,6 +93,13 @@ fn both_sides_refuse_types_that_only_share_a_name() {
 }
 
 #[test]
+fn a_type_that_it_cannot_parse_is_kept_from_it_and_matches_by_name() {
+    isolated!();
+    let _peer = Peer::in_c("write", "Tiny");
+    assert_eq!(receive(&subscribe::<Tiny>(&participant())), Tiny { level: -3 });
+}
+
+#[test]
 fn we_decode_its_type_through_type_lookup() {
     isolated!();
     let _peer = Peer::in_c("write", "lab::Report");

@@ -50,6 +50,12 @@ pub struct Impostor {
     x: f32,
 }
 
+#[derive(DdsType, Debug, PartialEq)]
+#[dds(name = "Tiny")]
+pub struct Tiny {
+    pub level: i8,
+}
+
 pub fn shape() -> Shape {
     Shape { color: "BLUE".into(), x: 1, y: 2, shapesize: 30 }
 }

@@ -10,6 +10,7 @@
 #include "types.h"
 
 static const ShapeExtendedType shape = {{"BLUE", 1, 2, 30}, VERTICAL_HATCH_FILL, 0.5f};
+static const Tiny tiny = {-3};
 static lab_FaultSet history[] = {lab_HOT, lab_COLD | lab_WET};
 static int64_t stamp = -5000000000;
 static lab_Point path[] = {{1.5, -2}, {3, 4}};
@@ -30,6 +31,7 @@ static const struct {
   const void* sample;
 } types[] = {{&ShapeType_desc, &shape.parent},
              {&ShapeExtendedType_desc, &shape},
+             {&Tiny_desc, &tiny},
              {&lab_Report_desc, &report}};
 
 static dds_return_t check(dds_return_t result) {

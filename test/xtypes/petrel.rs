@@ -48,6 +48,15 @@ fn an_unknown_type_is_fetched_and_decoded() {
 }
 
 #[test]
+fn a_type_that_is_kept_from_other_vendors_is_still_told_to_petrel() {
+    isolated!();
+    for [here, there] in routes().skip(1) {
+        let _writer = publish(&here, Tiny { level: -3 });
+        assert_eq!(echo(&there), r#"{"level":-3}"#);
+    }
+}
+
+#[test]
 fn a_participant_without_a_thread_fetches_too() {
     isolated!();
     let config = ParticipantConfig { drive: Drive::External, ..Default::default() };

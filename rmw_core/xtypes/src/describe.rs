@@ -3,7 +3,8 @@
 use crate::object::name_hash;
 use crate::wire::{flag, kind, to_vec, type_flags, Outcome, Write, NAME_BOUND, PRIMITIVES};
 use crate::{Equivalence, Family, Objects, TypeId, TypeInformation, TypeObject};
-use petrel_cdr::{Encoder, EnumType, Error, Fault, Member, StructType, Type, UnionType};
+use petrel_cdr::{Encoder, EnumType, Error, Extensibility, Fault, Member, Primitive};
+use petrel_cdr::{StructType, Type, UnionType};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -59,6 +60,11 @@ impl Description {
         found
     }
 
+    /// Whether Cyclone DDS 0.10 takes the objects for valid. If not, they can crash it.
+    pub fn is_portable(&self) -> bool {
+        is_portable(&Type::Struct(self.ty.clone()))
+    }
+
     /// What an endpoint announces, with no objects in it.
     pub fn information(&self) -> TypeInformation {
         let family = |id| Some(Family::of(&self.closure(id)));
@@ -103,6 +109,14 @@ pub(crate) fn parts(ty: &Type) -> Vec<&Type> {
         }
         Type::Array { element, .. } | Type::Sequence { element, .. } => vec![element],
         _ => Vec::new(),
+    }
+}
+
+fn is_portable(ty: &Type) -> bool {
+    match ty {
+        Type::Primitive(Primitive::I8 | Primitive::U8) | Type::WString { .. } => false,
+        Type::Enum(ty) => ty.extensibility() != Extensibility::Mutable,
+        _ => u32::try_from(ty.flattened().1).is_ok() && parts(ty).into_iter().all(is_portable),
     }
 }
 

@@ -1,7 +1,8 @@
 //! Type objects, and the hashes that name them (XTypes 1.3, 7.3.4).
 
-use crate::wire::{xcdr2, Outcome, Read, Write, CANONICAL};
+use crate::wire::{extensibility, kind, xcdr2, Outcome, Read, Write, CANONICAL};
 use md5::{Digest, Md5};
+use petrel_cdr::Extensibility::Final;
 use petrel_cdr::{ByteOrder, Cursor, Encoder, Error, Fault};
 use std::collections::HashMap;
 use std::fmt;
@@ -91,6 +92,15 @@ impl TypeObject {
 
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
+    }
+
+    /// Whether this describes a final struct or union.
+    pub fn is_fixed(&self) -> bool {
+        let read = |mut fields: Cursor| {
+            let ([_, kind], flags) = (fields.octets()?, fields.u16()?);
+            Ok(matches!(kind, kind::STRUCT | kind::UNION) && extensibility(flags) == Final)
+        };
+        self.cursor().delimited().and_then(read) == Ok(true)
     }
 
     pub(crate) fn cursor(&self) -> Cursor<'_> {

@@ -43,7 +43,8 @@ pub struct RuntimeConfig {
     pub store: Option<std::path::PathBuf>,
     /// Time-based filters for the readers of some topics, whatever their own QoS.
     pub rate_limits: Vec<crate::RateLimit>,
-    /// Announce the types of topics, match by them, and run the TypeLookup service.
+    /// Announce the types of topics, match by them, and run the TypeLookup service. `security`
+    /// turns it off.
     pub type_lookup: bool,
     /// From `petrel_security::load`, for the same domain. It turns shared memory off.
     pub security: Option<Arc<dyn Enclave>>,

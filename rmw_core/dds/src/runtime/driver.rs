@@ -100,7 +100,9 @@ impl Driver {
         let transports = Arc::new(Transports::open(&config, &heap, &poller)?);
         let (own, desk) = ((transports.prefix, transports.local.is_some()), Source::Report as u64);
         let reporter = Reporter::new(&mut config, own, transports.clone(), (&poller, desk));
-        let type_lookup = config.type_lookup.then(TypeLookup::new).transpose().map_err(&failed)?;
+        // The service's endpoints are not protected, and would give away what discovery hides.
+        let has_type_lookup = config.type_lookup && config.security.is_none();
+        let type_lookup = has_type_lookup.then(TypeLookup::new).transpose().map_err(&failed)?;
         let participant = ParticipantConfig {
             domain: config.domain,
             prefix: transports.prefix,

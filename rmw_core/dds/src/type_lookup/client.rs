@@ -67,7 +67,7 @@ impl Server {
 
     /// Cyclone does not announce which dialect it reads, so it is tried with each in turn.
     fn attempt(&mut self, now: Moment) -> Dialect {
-        let is_cyclone = self.prefix.0.starts_with(&VendorId::CYCLONE.0);
+        let is_cyclone = super::vendor_of(self.prefix) == VendorId::CYCLONE;
         let is_second = is_cyclone && self.attempts % 2 == 1;
         self.next_attempt = now + LONGEST_PAUSE.min(FIRST_PAUSE * (1 << self.attempts.min(8)));
         self.attempts += 1;

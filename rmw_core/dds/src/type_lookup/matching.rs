@@ -2,11 +2,11 @@
 
 use super::client::Progress;
 use super::server::Offer;
-use super::{announced, TypeLookup};
+use super::{announced, vendor_of, TypeLookup};
 use petrel_buffer::View;
 use petrel_cdr::{StructType, Version};
 use petrel_rtps::{ContentFilter, EndpointData, KeyHash, Representation};
-use petrel_rtps::{SampleFilter, SampleType, TypeRelation};
+use petrel_rtps::{SampleFilter, SampleType, TypeRelation, VendorId};
 use petrel_xtypes::{check_assignable, resolve, Equivalence, Resolution, TypeInformation};
 use std::sync::Arc;
 
@@ -20,9 +20,11 @@ pub struct AnnouncedType {
 
 impl AnnouncedType {
     /// The other endpoint's type, or the verdict if that is not needed or not to be had.
-    fn type_of(&self, other: &EndpointData) -> Result<Arc<StructType>, TypeRelation> {
-        let TypeInformation { minimal, complete, objects } =
-            announced(other).ok_or(TypeRelation::ByName)?;
+    fn type_of(
+        &self,
+        other: &EndpointData,
+        TypeInformation { minimal, complete, objects }: TypeInformation,
+    ) -> Result<Arc<StructType>, TypeRelation> {
         let own = self.offer.description.id(Equivalence::Minimal);
         if minimal.as_ref().is_some_and(|family| family.root.0 == own) {
             return Err(TypeRelation::Assignable);
@@ -52,6 +54,35 @@ impl AnnouncedType {
             TypeRelation::ByName
         })
     }
+
+    fn compare(
+        &self,
+        other: &StructType,
+        writer: &EndpointData,
+        reader: &EndpointData,
+    ) -> TypeRelation {
+        let own = &**self.offer.description.ty();
+        let (written, read) = if self.is_writer { (own, other) } else { (other, own) };
+        let version = match writer.qos.representations.first() {
+            Some(&Representation::XCDR2) => Version::Xcdr2,
+            _ => Version::Xcdr1,
+        };
+        let Err(mismatch) = check_assignable(read, written, version) else {
+            return TypeRelation::Assignable;
+        };
+        let (topic, from, to) = (&writer.topic, writer.guid, reader.guid);
+        self.service.note(format!("topic {topic:?}: {to} cannot read {from}: {mismatch}"));
+        TypeRelation::NotAssignable
+    }
+
+    /// Cyclone accepts a nested final type only with the very hash that it gives that itself.
+    fn is_doubtful_to_cyclone(&self, theirs: &TypeInformation) -> bool {
+        let (own, Some(theirs)) = (&self.offer.description, &theirs.minimal) else { return false };
+        let mut inner = own.closure(own.id(Equivalence::Minimal)).into_iter().skip(1);
+        inner.any(|ours| {
+            ours.is_fixed() && theirs.dependencies.iter().all(|(id, _)| *id != ours.id())
+        })
+    }
 }
 
 // A method that is left out here would silently lose the inner type's.
@@ -74,21 +105,28 @@ impl SampleType for AnnouncedType {
     }
 
     fn relate(&self, writer: &EndpointData, reader: &EndpointData) -> TypeRelation {
-        let other = match self.type_of(if self.is_writer { reader } else { writer }) {
-            Ok(ty) => ty,
-            Err(verdict) => return verdict,
+        let other = if self.is_writer { reader } else { writer };
+        let Some(information) = announced(other) else { return TypeRelation::ByName };
+        let is_doubtful = self.is_doubtful_to_cyclone(&information);
+        let verdict = match self.type_of(other, information) {
+            Ok(ty) => self.compare(&ty, writer, reader),
+            Err(verdict) => verdict,
         };
-        let own = self.offer.description.ty();
-        let (written, read) = if self.is_writer { (own, &other) } else { (&other, own) };
-        let version = match writer.qos.representations.first() {
-            Some(&Representation::XCDR2) => Version::Xcdr2,
-            _ => Version::Xcdr1,
-        };
-        let Err(mismatch) = check_assignable(read, written, version) else {
-            return TypeRelation::Assignable;
-        };
-        let (topic, from, to) = (&writer.topic, writer.guid, reader.guid);
-        self.service.note(format!("topic {topic:?}: {to} cannot read {from}: {mismatch}"));
-        TypeRelation::NotAssignable
+        let is_private = self.offer.parameter.id == TypeInformation::PRIVATE_PARAMETER;
+        match vendor_of(other.guid.prefix) {
+            _ if verdict != TypeRelation::Assignable => verdict,
+            VendorId::PETREL => verdict,
+            // A peer that does not read our type goes by names, and a match takes both sides.
+            vendor if is_private || vendor == VendorId::FAST_DDS => TypeRelation::ByName,
+            VendorId::CYCLONE if is_doubtful => {
+                self.service.note(format!(
+                    "topic {:?}: Cyclone DDS may refuse to match {}, as it describes a nested \
+                     final type differently. If so, make that appendable or set match_by_name",
+                    other.topic, other.guid,
+                ));
+                verdict
+            }
+            _ => verdict,
+        }
     }
 }

@@ -14,7 +14,7 @@ use parking_lot::{Condvar, Mutex};
 use petrel_buffer::HeapPool;
 use petrel_cdr::{ByteOrder, StructType};
 use petrel_rtps::{EndpointConfig, EndpointData, EntityId, Extension, Guid, GuidPrefix, Moment};
-use petrel_rtps::{Observer, Reader, Sample, Status, StatusFlags, Writer};
+use petrel_rtps::{Observer, Reader, Sample, Status, StatusFlags, VendorId, Writer};
 use petrel_transport::{clock, poll::Alarm};
 use petrel_xtypes::lookup::{instance_name, Operation, Reply, Request, RequestId};
 use petrel_xtypes::{Family, TypeInformation, Unusable};
@@ -46,7 +46,8 @@ pub enum LookupError {
 }
 
 fn announced(endpoint: &EndpointData) -> Option<TypeInformation> {
-    let parameter = endpoint.parameters.iter().find(|p| p.id == TypeInformation::PARAMETER)?;
+    let ids = [TypeInformation::PARAMETER, TypeInformation::PRIVATE_PARAMETER];
+    let parameter = endpoint.parameters.iter().find(|parameter| ids.contains(&parameter.id))?;
     let order = if parameter.little_endian { ByteOrder::Little } else { ByteOrder::Big };
     TypeInformation::from_bytes(&parameter.value, order).ok()
 }
@@ -177,6 +178,11 @@ impl TypeLookup {
     }
 }
 
+/// RTPS has every prefix start with the vendor's id.
+fn vendor_of(GuidPrefix([major, minor, ..]): GuidPrefix) -> VendorId {
+    VendorId([major, minor])
+}
+
 fn server_name(participant: GuidPrefix) -> String {
     instance_name(participant.with(EntityId::PARTICIPANT).to_bytes())
 }
@@ -224,7 +230,8 @@ impl Participant {
         self.protocol()?;
         let driver = self.runtime.driver();
         let service = driver.type_lookup.as_ref();
-        let service = service.ok_or(Error::Unsupported("the participant has type_lookup off"))?;
+        let service = service
+            .ok_or(Error::Unsupported("fetching a type needs type_lookup on, and no security"))?;
         let family = announced(endpoint).and_then(|all| all.complete.or(all.minimal));
         let family = family.ok_or(LookupError::NotAnnounced)?;
         if let Some(ty) = service.server.lock().find(family.root.0) {

@@ -27,7 +27,11 @@ impl Offer {
         let is_inline = size <= MAX_INLINE_BYTES;
         let objects = Some(minimal.into_iter().filter(|_| is_inline).cloned().collect());
         let value = TypeInformation { objects, ..description.information() }.to_bytes()?;
-        let parameter = Parameter { id: TypeInformation::PARAMETER, little_endian: true, value };
+        let id = match description.is_portable() {
+            true => TypeInformation::PARAMETER,
+            false => TypeInformation::PRIVATE_PARAMETER,
+        };
+        let parameter = Parameter { id, little_endian: true, value };
         Ok(Self { description, parameter, is_inline })
     }
 }

@@ -187,6 +187,9 @@ impl EndpointData {
                 pid::TYPE_NAME => data.type_name = value.string()?,
                 pid::UNICAST_LOCATOR => read_locator(&mut data.locators, &mut value)?,
                 pid::CONTENT_FILTER => data.filter = decode_filter(value),
+                pid::PETREL_TYPE_INFORMATION if vendor == VendorId::PETREL => {
+                    read_other(&mut data.parameters, id & !pid::VENDOR_SPECIFIC, value)?;
+                }
                 _ if decode_policy(&mut data.qos, id, value)? => {}
                 _ => read_other(&mut data.parameters, id, value)?,
             }

@@ -48,6 +48,8 @@ pub(crate) mod pid {
     pub const VENDOR_RELATED_SAMPLE: u16 = 0x800f;
 
     pub const MUST_UNDERSTAND: u16 = 0x4000;
+    /// Type information that is not for other vendors. It is reported under the standard id.
+    pub const PETREL_TYPE_INFORMATION: u16 = 0x8075;
     pub const VENDOR_SPECIFIC: u16 = 0x8000;
 }
 

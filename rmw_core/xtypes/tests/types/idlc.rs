@@ -57,6 +57,7 @@ fn seeded_types_have_the_bytes_that_idlc_gives_them_and_come_back_from_those() {
         let (description, name) = (Description::new(ty).unwrap(), ty.name());
         assert!(*description.objects() == compiled.objects(name), "{}", idl(ty));
         assert_eq!(description.information().to_bytes().unwrap(), compiled.bytes("INFO", name));
+        assert!(description.is_portable());
         let [minimal, complete] = compiled.types(name);
         assert_eq!(complete, *ty);
         let minimal_id = |ty| Description::new(ty).unwrap().id(Equivalence::Minimal);
@@ -91,4 +92,17 @@ fn aliases_bitmasks_base_types_and_annotations_are_seen_through() {
         (compiled.types("ShapeType"), compiled.types("ShapeExtendedType"));
     assert_eq!(check_assignable(&shape, &extended, Version::Xcdr2), Ok(()));
     assert_eq!(check_assignable(&extended, &shape, Version::Xcdr1), Ok(()));
+}
+
+#[test]
+fn what_cyclone_takes_for_invalid_is_not_portable_at_any_depth() {
+    use petrel_cdr::{Member, Primitive, Type};
+    let holding = |ty: Type| StructType::new("T", vec![Member::new("m", ty)]).unwrap();
+    let vast = Type::from(Primitive::Byte).array(1 << 16).array(1 << 16);
+    for ty in [Primitive::I8.into(), Primitive::U8.into(), Type::WString { bound: None }, vast] {
+        let outer = holding(Type::Struct(holding(ty.sequence(None))).array(2));
+        let description = Description::new(&outer).unwrap();
+        assert!(!description.is_portable());
+        assert!(description.objects().values().all(TypeObject::is_fixed));
+    }
 }
