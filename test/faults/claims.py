@@ -3,6 +3,7 @@
 It announces more participants than the limit, and begins samples that it never finishes.
 """
 
+import itertools
 import socket
 import struct
 import sys
@@ -43,9 +44,12 @@ def main(own_address: str, address: str) -> None:
     outlet.bind((own_address, 0))
     locator = struct.pack("<II12x", 1, outlet.getsockname()[1]) + socket.inet_aton(own_address)
 
+    sent = itertools.count()
+
     def send(message: bytes) -> None:
         outlet.sendto(message, (address, DISCOVERY_PORT))
-        time.sleep(0.0002)
+        if next(sent) % 20 == 0:
+            time.sleep(0.005)
 
     def announce(number: int, builtins: int) -> None:
         guid, lease = prefix(number) + b"\0\0\1\xc1", struct.pack("<II", 100, 0)

@@ -6,11 +6,12 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 
 from harness import Network, eventually, isolate
 
 from .churn import start_victim
-from .driver import KB, MB, Activity, Footprint, Stream, Worker
+from .driver import KB, MB, Footprint, Stream, Worker
 
 _REPORT_SECONDS = 60
 # Pools and queues grow with a backlog, and shrink once they have been idle for a while.
@@ -132,13 +133,26 @@ class Soak:
         victim.kill()
 
     def entity_churn(self) -> None:
-        worker = self._chance.choice(self.workers)
-        worker.start("churn", "cycles", topic="noise", count=20, hz=100)
-        Activity(worker, "cycles").reaches("cycles", 20)
+        for worker in self.workers:
+            worker.start("churn", "cycles", topic="noise", count=10, hz=100).reaches("cycles", 10)
+
+
+def _leftovers(worker: Worker, before: Footprint) -> str:
+    # glibc keeps freed blocks of megabytes, which would pass for a leak.
+    worker.ask("trim")
+    now = worker.footprint()
+    # A link that was quiet at first has a doorbell by now.
+    has_grown = (
+        now.memory > before.memory + _ALLOWED_GROWTH
+        or now.descriptors > before.descriptors + 2
+        or now.threads > before.threads
+    )
+    return f"{worker} grew from {before} to {now}" if has_grown else ""
 
 
 def _run(soak: Soak, chance: random.Random, seconds: float) -> None:
     start = reported = time.monotonic()
+    soak.entity_churn()
     soak.check()
     before = [worker.footprint() for worker in soak.workers]
     done: Counter[str] = Counter()
@@ -159,23 +173,13 @@ def _run(soak: Soak, chance: random.Random, seconds: float) -> None:
             print(f"{reported - start:.0f} s: {samples} samples, {memory} MB", flush=True)
     samples = soak.check()
     soak.finish()
+    print(", ".join(f"{count} x {name.replace('_', ' ')}" for name, count in sorted(done.items())))
+    print(f"{samples} samples through {done.total()} faults: none damaged, repeated or lost")
     for worker, earlier in zip(soak.workers, before, strict=True):
-
-        def has_grown(worker: Worker = worker, earlier: Footprint = earlier) -> bool:
-            now = worker.footprint()
-            # A link that was quiet at first has a ring and a doorbell by now.
-            return (
-                now.memory > earlier.memory + _ALLOWED_GROWTH
-                or now.descriptors > earlier.descriptors + 4
-                or now.threads > earlier.threads + 1
-            )
-
-        eventually(has_grown, False, _SETTLING_SECONDS)
+        eventually(partial(_leftovers, worker, earlier), "", _SETTLING_SECONDS)
         print(f"{worker}: from {earlier} to {worker.footprint()}")
     for worker in soak.workers:
         worker.close()
-    print(", ".join(f"{count} x {name.replace('_', ' ')}" for name, count in sorted(done.items())))
-    print(f"{samples} samples through {done.total()} faults: none damaged, repeated or lost")
 
 
 def main() -> None:

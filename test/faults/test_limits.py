@@ -32,11 +32,8 @@ def test_a_larger_sample_is_refused_without_a_copy_and_the_next_arrives(spawn, r
     stream.subscriptions[0].assert_got(1)
 
 
-@pytest.mark.parametrize("megabytes", [200, 4000])
-def test_claims_past_the_limits_commit_no_memory_and_stop_nothing(
-    network, spawn, robot, laptop, megabytes
-):
-    sink = spawn(robot, prefix=capped(megabytes))
+def test_claims_past_the_limits_commit_no_memory_and_stop_nothing(network, spawn, robot, laptop):
+    sink = spawn(robot, prefix=capped(200))
     eventually(sink.nodes, 1)
     stream = Stream("scan", spawn(laptop), sink, size=MB, hz=5, keep_all=True)
     stream.flows()

@@ -37,7 +37,9 @@ def latecomer(network, program):
 @needs_cyclone
 def test_late_cyclone_readers_get_what_a_deleted_writer_left(latecomer):
     def recall(kind):
-        return latecomer.run([CYCLONE_PEER, "recall", kind, "2"], foreign=True, timeout=20).splitlines()
+        return latecomer.run(
+            [CYCLONE_PEER, "recall", kind, "2"], foreign=True, timeout=20
+        ).splitlines()
 
     for kind in TRANSIENT_LOCAL, TRANSIENT:
         assert recall(kind) == ["2 at 2000000000", "3 at 3000000000"]

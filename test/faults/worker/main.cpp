@@ -2,6 +2,7 @@
 //
 // Reads commands as lines of `COMMAND KEY=VALUE...`, and answers each with a line of JSON. The end
 // of the input or SIGINT shuts it down in order. test/faults/driver.py is the other side.
+#include <malloc.h>
 #include <rcutils/types/string_array.h>
 #include <unistd.h>
 
@@ -46,6 +47,8 @@ class Worker {
       while (activities_.at(name)->counts().count("ended") == 0) std::this_thread::yield();
     } else if (command == "nodes") {
       return {{"nodes", {count_nodes(name)}}};
+    } else if (command == "trim") {
+      malloc_trim(0);
     } else if (command == "step-clock") {
       step_wall_clock(options.number("seconds"));
     } else {

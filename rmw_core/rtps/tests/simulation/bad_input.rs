@@ -102,3 +102,30 @@ fn an_announcement_keeps_a_bounded_number_of_unknown_parameters() {
     world.run(ms(100));
     assert_eq!(world.nodes[1].remote_endpoints()[0].parameters.len(), limits::OTHER_PARAMETERS);
 }
+
+#[test]
+fn endpoints_past_the_limit_are_refused_and_counted() {
+    const PADDING: usize = 60_000;
+    let mut world = World::two(0, Weather::lossy(0.0));
+    world.run(ms(100));
+    let prefix = world.nodes[0].prefix().0;
+    // The list is a topic's name, a vendor's parameter, and the endpoint's GUID.
+    let list = [
+        &[0, 3, 0, 0, 5, 0, 8, 0, 2, 0, 0, 0, b't', 0, 0, 0, 0, 0x80][..],
+        &(PADDING as u16).to_le_bytes(),
+        &[0; PADDING],
+        &[0x5a, 0, 16, 0],
+        &prefix,
+    ]
+    .concat();
+    let fitting = limits::REMOTE_ENDPOINT_BYTES / (list.len() + 8);
+    for number in 1..=fitting as u32 + 3 {
+        let data = [0x15, 5, 0, 0, 0, 0, 16, 0, 0, 0, 0, 0, 0, 0, 3, 0xc2, 0, 0, 0, 0];
+        let end = [(number << 8 | 3).to_be_bytes(), [1, 0, 0, 0]].concat();
+        let header = b"RTPS\x02\x05\x01\xe7";
+        let datagram = [&header[..], &prefix, &data, &number.to_le_bytes(), &list, &end].concat();
+        world.nodes[1].receiver().datagram(&datagram, SocketAddr::new(address(0, 0), 7410));
+    }
+    assert_eq!(world.nodes[1].remote_endpoints().len(), fitting);
+    assert_eq!(world.nodes[1].counters().refused_by_limit, 3);
+}
