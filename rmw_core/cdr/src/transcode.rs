@@ -76,7 +76,12 @@ impl Transcoder {
             let mut copy = |index, member: &Member| {
                 let is_stored = self.from.has(ty, member);
                 if !self.to.has(ty, member) || only.is_some_and(|only| only != index) {
-                    return members.skip(&std::slice::from_ref(member)[..is_stored.into()]);
+                    let skip = |cursor: &mut Cursor| self.skip(&member.ty, cursor);
+                    return if is_stored {
+                        members.read(member.into(), skip).map(drop)
+                    } else {
+                        Ok(())
+                    };
                 }
                 let write = |cursor: &mut Cursor| {
                     encoder.member(to, member.into(), |out| self.value(&member.ty, cursor, out))
@@ -94,6 +99,18 @@ impl Transcoder {
                 copy(index, member).map_err(|error| error.within(&member.name))
             })
         })
+    }
+
+    /// In a key, a nested value has only its own key members.
+    fn skip(self, ty: &Type, cursor: &mut Cursor) -> Outcome {
+        match self.from {
+            Scope::Whole => cursor.skip(ty),
+            from => Self { from, to: from }.value(
+                ty,
+                cursor,
+                &mut Encoder::new(&mut [], cursor.format()),
+            ),
+        }
     }
 
     fn value(self, ty: &Type, cursor: &mut Cursor, encoder: &mut Encoder) -> Outcome {

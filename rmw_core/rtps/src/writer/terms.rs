@@ -33,14 +33,23 @@ impl Terms {
     /// A change, with a bare key in the form that `peer` reads.
     #[inline]
     pub fn change_for(&self, peer: &Peer, change: &Change) -> Change {
+        let key = (change.kind != ChangeKind::Write).then(|| self.key_for(peer, change)).flatten();
         let mut change = change.clone();
-        if change.kind != ChangeKind::Write && peer.has_flat_keys {
-            let key =
-                self.sample_type.as_ref().and_then(|ty| ty.flatten_key(change.payload.view()));
-            let key = key.and_then(|key| self.context.heap.copy(key[..].into()));
-            change.payload = key.unwrap_or(change.payload);
+        if let Some(key) = key.and_then(|key| self.context.heap.copy(key[..].into())) {
+            change.payload = key;
         }
         change
+    }
+
+    /// `None` if the key is right as it is.
+    fn key_for(&self, peer: &Peer, change: &Change) -> Option<Vec<u8>> {
+        let sample_type = self.sample_type.as_ref()?;
+        match peer.vendor {
+            // It goes by the hash, and mistakes a short key for one.
+            VendorId::FAST_DDS => Some(Vec::new()),
+            _ if peer.has_flat_keys => sample_type.flatten_key(change.payload.view()),
+            _ => None,
+        }
     }
 
     /// Whether a full lane makes the writer wait, which is how keep-all loses nothing.
