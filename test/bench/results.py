@@ -53,9 +53,10 @@ class Results:
 
     def verdict(self, workload: Workload, row: Row) -> Verdict:
         """One failed round is a miss for Petrel. A peer keeps the rounds that it finished."""
-        if workload.name in self.failures(PETREL):
+        own = FLOOR if workload.rivals else PETREL
+        if workload.name in self.failures(own):
             return Verdict(passed=False)
-        ours = self.of(workload.name, PETREL).median(row.figure)
+        ours = self.of(workload.name, own).median(row.figure)
         if ours is None:
             return Verdict()
         if row.at_most is not None:
@@ -64,7 +65,9 @@ class Results:
             smaller, allowed = row.growth
             base = self.of(smaller, PETREL).median(row.figure)
             return Verdict(ours / base, ours / base <= allowed) if base else Verdict()
-        peers = (self.of(workload.name, r).median(row.figure) for r in self.rmws if r != PETREL)
+        others = [(rival, FLOOR) for rival in workload.rivals]
+        others = others or [(workload.name, rmw) for rmw in self.rmws if rmw != PETREL]
+        peers = (self.of(*other).median(row.figure) for other in others)
         theirs = [figure for figure in peers if figure is not None]
         if row.speedup is None or not theirs:
             return Verdict()

@@ -74,11 +74,12 @@ def udp_floor(
     return pair(run, roles, far=True, address=run.lab.far_address, **options)
 
 
-def ddsperf(run: Run) -> Figures:
+def ddsperf(run: Run, far: bool) -> Figures:
     """Cyclone DDS without ROS, answering from its receive threads."""
     if shutil.which("ddsperf") is None:
         raise RunError("skipped", "ddsperf is not installed")
-    with run.lab.far.start(["ddsperf", "-D2.3", "pong"], foreign=True, stdout=subprocess.DEVNULL):
+    other = run.lab.far if far else run.lab.near
+    with other.start(["ddsperf", "-D2.3", "pong"], foreign=True, stdout=subprocess.DEVNULL):
         output = run.lab.near.run(["ddsperf", "-D2.2", "ping", "size", "64"], foreign=True)
     seconds = re.findall(r"50% ([\d.]+)us .*99% ([\d.]+)us", output)
     if not seconds:
@@ -87,11 +88,12 @@ def ddsperf(run: Run) -> Figures:
     return {"p50": float(seconds[-1][0]) * 2000, "p99": float(seconds[-1][1]) * 2000}
 
 
-def zerodds(run: Run) -> Figures:
-    program = shutil.which("zerodds-round-trip")
+def without_ros(run: Run, name: str, far: bool) -> Figures:
+    """A round trip through the own API of a DDS."""
+    program = shutil.which(f"{name}-round-trip")
     if program is None:
-        raise RunError("skipped", "not built; `--only zerodds` builds it, with Rust 1.88")
-    return pair(run, far=True, script=[program])
+        raise RunError("skipped", "not built; `--only 'api-*'` builds it")
+    return pair(run, far=far, script=[program])
 
 
 def frames(run: Run, viewers: int, **options: Any) -> Figures:

@@ -40,12 +40,20 @@ def _target(row: Row) -> str:
 
 
 def _line(results: Results, workload: Workload, row: Row) -> list[str]:
-    verdict = results.verdict(workload, row)
     first = row is workload.rows[0]
     return [
         *([workload.name, workload.title] if first else ["", ""]),
         row.figure,
         *(_cell(results.of(workload.name, rmw), row) for rmw in results.rmws),
+        *_outcome(results, workload, row),
+    ]
+
+
+def _outcome(results: Results, workload: Workload, row: Row) -> list[str]:
+    if workload.floor and not workload.rivals:
+        return ["", "", ""]
+    verdict = results.verdict(workload, row)
+    return [
         "" if verdict.ratio is None else f"{verdict.ratio:.2f}x",
         _target(row),
         {True: "pass", False: "MISS", None: ""}[verdict.passed],
@@ -75,7 +83,12 @@ def _notes(results: Results) -> list[str]:
 
 def markdown(results: Results) -> str:
     floors = [
-        [each.name, each.title, _cell(results.of(each.name, FLOOR), each.rows[0])]
+        [
+            each.name,
+            each.title,
+            _cell(results.of(each.name, FLOOR), each.rows[0]),
+            *_outcome(results, each, each.rows[0]),
+        ]
         for each in results.workloads
         if each.floor
     ]
@@ -87,9 +100,9 @@ def markdown(results: Results) -> str:
     ]
     names = [NAMES.get(rmw, rmw) for rmw in results.rmws]
     header = ["Name", "Workload", "Figure", *names, "Ratio", "Target", "Result"]
-    tally = Counter(line[-1] for line in lines)
+    tally = Counter(line[-1] for line in [*lines, *(each for each in floors if each[-2])])
     parts = [
-        _aligned(["Name", "Reference", "p50"], floors) if floors else "",
+        _aligned(["Name", "Without ROS", "p50", *header[-3:]], floors) if floors else "",
         _aligned(header, lines) if lines else "",
         "\n".join(_notes(results)),
         f"{tally['pass']} passed, {tally['MISS']} missed, {tally['']} with nothing to compare.",

@@ -7,7 +7,7 @@ import pytest
 
 from bench import plot, table
 from bench.process import RunError
-from bench.results import Results, Verdict
+from bench.results import FLOOR, Results, Verdict
 from bench.scenarios import percentiles
 from bench.workloads import ALL
 from harness import CYCLONE, FAST_DDS, PETREL
@@ -75,3 +75,13 @@ def test_table_json_and_plot():
     assert json.loads(table.as_json(results))["rtt-4m"]["rows"][0]["passed"] is False
     picture = ElementTree.fromstring(plot.latency_by_size(results))
     assert len(picture.findall("{*}circle")) == 5
+
+
+def test_an_api_is_judged_against_the_better_reference():
+    figures = {"api-ddsperf": 30, "api-zerodds": 20, "api-rust": 5, "api-c": 16}
+    results = Results([ALL[name] for name in figures], RMWS)
+    for name, p50 in figures.items():
+        results.of(name, FLOOR).figures.append({"p50": p50})
+    verdicts = [results.verdict(each, each.rows[0]) for each in results.workloads[2:]]
+    assert verdicts == [Verdict(4, True), Verdict(1.25, False)]
+    assert "1 passed, 1 missed, 0 with" in table.markdown(results)

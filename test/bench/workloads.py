@@ -1,7 +1,7 @@
 """Every workload, with its targets."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -44,6 +44,8 @@ class Workload:
     partner: str | None = None
     """The rmw at the other end, where that is fixed."""
     plotted_size: int | None = None
+    rivals: Sequence[str] = ()
+    """For a floor with a target, the floors that are its peers."""
 
 
 def _latency(speedup: float = 1, cpu: float | None = None) -> list[Row]:
@@ -149,6 +151,25 @@ def _writers(count: int) -> Workload:
     return Workload(f"writers-{count}", f"{count} writers to one reader", scenario, _rate())
 
 
+def _apis(prefix: str, where: str, far: bool, speedup: float) -> list[Workload]:
+    """Petrel's own APIs beside those of two other DDS, all with their default settings."""
+    title, trip = f"{where}, 64 B round trip: ", partial(scenarios.without_ros, far=far)
+    cyclone = _floor(f"{prefix}-ddsperf", f"{title}Cyclone", partial(scenarios.ddsperf, far=far))
+    zerodds = _floor(f"{prefix}-zerodds", f"{title}ZeroDDS", partial(trip, name="zerodds"))
+    ours = [
+        _floor(
+            f"{prefix}-{name.lower()}", f"{title}Petrel in {name}", partial(trip, name=name.lower())
+        )
+        for name in ("Rust", "C")
+    ]
+    rows, rivals = [Row("p50", speedup=speedup)], [cyclone.name, zerodds.name]
+    return [
+        replace(cyclone, heavy=True),
+        zerodds,
+        *(replace(each, rows=rows, rivals=rivals) for each in ours),
+    ]
+
+
 _ON_ENTITIES = [
     "create",
     "list topics",
@@ -161,9 +182,8 @@ _ON_ENTITIES = [
 # fmt: off
 WIDE = [
     DEFAULT[0],
-    Workload("ddsperf", "Cyclone DDS without ROS: two hosts, 64 B round trip", scenarios.ddsperf,
-             [Row("p50")], floor=True, heavy=True),
-    _floor("zerodds", "ZeroDDS without ROS: two hosts, 64 B round trip", scenarios.zerodds),
+    *_apis("api", "One host", far=False, speedup=2),
+    *_apis("api-net", "Two hosts", far=True, speedup=1),
     _NET_64,
     _wide("c-image", "C Image of 200 KB, round trip", type="c-image", size=200 * KB),
     _wide("c-joints", "C JointState of 30 joints, round trip", type="c-joints", size=30),

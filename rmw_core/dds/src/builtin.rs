@@ -9,6 +9,21 @@ use std::sync::Arc;
 use std::time::Duration;
 
 /// A participant's view of its domain.
+///
+/// ```
+/// # petrel_transport::testing::isolate_example();
+/// # use petrel_dds::*;
+/// let participant = Participant::new(ParticipantConfig::default())?;
+/// let (writers, wait_set) = (participant.discovery().publications()?, participant.wait_set());
+///
+/// let other = Participant::new(ParticipantConfig::default())?.publisher(GroupConfig::default());
+/// let _writer = other.writer(&Topic::untyped("news", "Text")?, WriterConfig::default())?;
+///
+/// while !writers.take()?.iter().any(|change| change.is_alive && change.data.topic == "news") {
+///     wait_set.wait(&mut [WaitEntry::new(writers.condition(), TRIGGERED)], None)?;
+/// }
+/// # Ok::<(), petrel_dds::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Discovery(Participant);
 

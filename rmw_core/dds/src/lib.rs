@@ -4,21 +4,34 @@
 //! [`Reader`] for a [`Topic`], and a pair of topics serves a [`Client`] or a [`Server`]. Each takes
 //! its whole configuration at construction, and ends when it is dropped, in any order.
 //!
-//! ```no_run
-//! use petrel_dds::{GroupConfig, Participant, ParticipantConfig, Qos, Status, Topic};
+//! With the feature `derive`, a Rust struct is a topic's type. [`Topic::untyped`] is for raw bytes.
+//!
+//! ```
+//! # petrel_transport::testing::isolate_example();
+//! use petrel_dds::{DdsType, GroupConfig, Participant, ParticipantConfig, Qos, Topic};
+//! use std::time::Duration;
+//!
+//! #[derive(DdsType, Debug, PartialEq)]
+//! #[dds(name = "plant::Reading", appendable)]
+//! struct Reading {
+//!     #[dds(key, bound = 32)]
+//!     sensor: String,
+//!     celsius: Option<f32>,
+//! }
 //!
 //! let participant = Participant::new(ParticipantConfig::from_environment()?)?;
-//! let topic = Topic::untyped("temperature", "Celsius")?;
-//! let group = GroupConfig::default();
-//! let reader = participant.subscriber(group.clone()).reader(&topic, Qos::default().into())?;
-//! let writer = participant.publisher(group).writer(&topic, Qos::default().into())?;
+//! let (topic, group) = (Topic::of::<Reading>("temperature")?, GroupConfig::default());
+//! let reader = participant.subscriber(group.clone()).typed_reader(&topic, Qos::default())?;
+//! let writer = participant.publisher(group).typed_writer(&topic, Qos::default())?;
 //!
-//! // The header of little-endian CDR, then a 32-bit number.
-//! writer.write(&[0, 1, 0, 0, 21, 0, 0, 0])?;
-//! reader.endpoint().condition().wait_for(Status::DataAvailable, None)?;
-//! while let Some(sample) = reader.take()? {
-//!     println!("{:?} from {}", sample.payload.view().to_vec(), sample.info.writer);
-//! }
+//! let reading = Reading { sensor: "boiler".into(), celsius: Some(81.5) };
+//! writer.write(&reading)?;
+//! let sample = reader.take_within(Duration::from_secs(30))?.unwrap();
+//! assert_eq!(sample.data(), Some(&reading));
+//!
+//! writer.dispose(&reading)?;
+//! let sample = reader.take_within(Duration::from_secs(30))?.unwrap();
+//! assert!(sample.data().is_none() && sample.key().unwrap().sensor == "boiler");
 //! # Ok::<(), petrel_dds::Error>(())
 //! ```
 
@@ -77,3 +90,7 @@ pub use petrel_rtps::{
     Timestamp, Traffic, VendorId, Veto, Via, WriteError, WriteOptions, INFINITE,
 };
 pub use petrel_transport::{IpVersions, Transport};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust-api.md")]
+struct Manual;

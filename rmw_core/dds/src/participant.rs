@@ -70,6 +70,22 @@ impl Participant {
     }
 
     /// With [`crate::Drive::External`]: call [`Participant::turn`] whenever this is readable.
+    ///
+    /// ```
+    /// # petrel_transport::testing::isolate_example();
+    /// # use petrel_dds::*;
+    /// # use std::os::fd::AsRawFd;
+    /// # let _other = Participant::new(ParticipantConfig::default())?;
+    /// let config = ParticipantConfig { drive: Drive::External, ..Default::default() };
+    /// let participant = Participant::new(config)?;
+    /// let fd = participant.descriptor().as_raw_fd();
+    /// while participant.discovery().peers()?.is_empty() {
+    ///     // SAFETY: there is one entry.
+    ///     unsafe { libc::poll(&mut libc::pollfd { fd, events: libc::POLLIN, revents: 0 }, 1, -1) };
+    ///     participant.turn()?;
+    /// }
+    /// # Ok::<(), petrel_dds::Error>(())
+    /// ```
     pub fn descriptor(&self) -> BorrowedFd<'_> {
         self.runtime.descriptor()
     }

@@ -18,6 +18,31 @@ pub struct Query {
 }
 
 /// A [`Query`] on one reader.
+///
+/// ```
+/// # petrel_transport::testing::isolate_example();
+/// # use petrel_dds::*;
+/// #[derive(DdsType)]
+/// struct Battery {
+///     #[dds(key)]
+///     id: u8,
+///     percent: u8,
+/// }
+///
+/// # let participant = Participant::new(ParticipantConfig::default())?;
+/// # let topic = Topic::of::<Battery>("batteries")?;
+/// # let reader = participant.subscriber(Default::default()).typed_reader(&topic, Qos::default())?;
+/// # let writer = participant.publisher(Default::default()).typed_writer(&topic, Qos::default())?;
+/// let filter = ContentFilter { expression: "percent < %0".into(), parameters: vec!["10".into()] };
+/// let low = reader.query(Query { filter: Some(filter), ..Query::default() })?;
+/// writer.write(&Battery { id: 1, percent: 80 })?;
+/// writer.write(&Battery { id: 2, percent: 5 })?;
+///
+/// low.condition().wait_for(Status::DataAvailable, None)?;
+/// let samples = reader.take_many(10, Some(&low))?;
+/// assert!(samples.len() == 1 && samples[0].data().unwrap().id == 2);
+/// # Ok::<(), petrel_dds::Error>(())
+/// ```
 pub struct QueryCondition {
     watch: Arc<Watch>,
     reader: Arc<petrel_rtps::Reader>,

@@ -35,8 +35,7 @@ pub fn enter<F>(_function_in_test: F) -> bool {
     }
     let mut command = Command::new(std::env::current_exe().unwrap());
     command.args([name, "--exact", "--include-ignored", "--nocapture"]).env(MARKER, name);
-    let user = format!("0 {} 1", rustix::process::geteuid().as_raw());
-    let group = format!("0 {} 1", rustix::process::getegid().as_raw());
+    let (user, group) = id_maps();
     // SAFETY: the closure only makes system calls; its paths are too short to be allocated.
     unsafe { command.pre_exec(move || isolate_process(&user, &group)) };
     match command.output() {
@@ -53,6 +52,22 @@ pub fn enter<F>(_function_in_test: F) -> bool {
         }
     }
     false
+}
+
+/// Isolates a program that has no other thread yet, such as an example in the documentation. Where
+/// namespaces are forbidden, prints that it is skipped, and exits.
+pub fn isolate_example() {
+    let (user, group) = id_maps();
+    if let Err(error) = isolate_process(&user, &group) {
+        eprintln!("SKIPPED an example: cannot make a network namespace: {error}");
+        std::process::exit(0);
+    }
+    raise_loopback();
+}
+
+fn id_maps() -> (String, String) {
+    let map = |id| format!("0 {id} 1");
+    (map(rustix::process::geteuid().as_raw()), map(rustix::process::getegid().as_raw()))
 }
 
 fn unshare(flags: i32) -> io::Result<()> {
