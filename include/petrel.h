@@ -529,6 +529,8 @@ typedef struct petrel_union_description_t {
   const struct petrel_member_t *members;
   size_t member_count;
   petrel_extensibility_t extensibility;
+  // IDL's `@nested`, which is part of a type's identity in XTypes.
+  bool is_nested;
 } petrel_union_description_t;
 
 // One member of a struct, or a case of a union. Start from zeros: what does not apply stays zero.
@@ -580,6 +582,8 @@ typedef struct petrel_type_description_t {
   size_t member_count;
   petrel_key_encoding_t key_encoding;
   petrel_extensibility_t extensibility;
+  // IDL's `@nested`, which is part of a type's identity in XTypes.
+  bool is_nested;
 } petrel_type_description_t;
 
 // What follows from a type's description.

@@ -19,14 +19,14 @@ pub enum Color {
 }
 
 #[derive(DdsType, Debug, PartialEq)]
-#[dds(name = "test::Point")]
+#[dds(name = "test::Point", nested)]
 pub struct Point {
     tag: u8,
     x: f64,
 }
 
 #[derive(DdsType, Debug, PartialEq)]
-#[dds(name = "test::Choice", switch = i16)]
+#[dds(name = "test::Choice", nested, switch = i16)]
 pub enum Choice {
     #[dds(name = "number", case(3, 1))]
     Number(f64),
@@ -37,7 +37,7 @@ pub enum Choice {
 }
 
 #[derive(DdsType, Debug, PartialEq)]
-#[dds(name = "test::Paint", switch = Color, appendable)]
+#[dds(name = "test::Paint", nested, switch = Color, appendable)]
 pub enum Paint {
     #[dds(name = "shade", case = Color::Red)]
     Shade(i32),
@@ -46,13 +46,13 @@ pub enum Paint {
 }
 
 #[derive(DdsType, Debug, PartialEq)]
-#[dds(name = "test::Note", appendable)]
+#[dds(name = "test::Note", nested, appendable)]
 pub struct Note {
     text: String,
 }
 
 #[derive(DdsType, Debug, PartialEq)]
-#[dds(name = "test::Mark", mutable)]
+#[dds(name = "test::Mark", nested, mutable)]
 pub struct Mark {
     #[dds(id = 7)]
     level: i16,
@@ -132,7 +132,7 @@ with_all_members!(Growing, "test::Growing", appendable);
 with_all_members!(Loose, "test::Loose", mutable);
 
 #[derive(DdsType, Debug, PartialEq)]
-#[dds(name = "test::Address")]
+#[dds(name = "test::Address", nested)]
 pub struct Address {
     #[dds(key)]
     floor: u8,

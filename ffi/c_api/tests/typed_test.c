@@ -43,7 +43,7 @@ static petrel_result_t describe(size_t place_offset, petrel_type_t** out) {
        .string = petrel_container(),
        .labels = (int64_t[]){2},
        .label_count = 1}};
-  const petrel_union_description_t task = {"Task", sizeof(task_t), cases, 4, PETREL_FINAL};
+  const petrel_union_description_t task = {"Task", sizeof(task_t), cases, 4, PETREL_FINAL, true};
   const petrel_member_t members[] = {
       {MEMBER(robot_t, id, PETREL_KIND_UINT16), .is_key = true, .has_id = true, .id = 5},
       {MEMBER(robot_t, mode, PETREL_KIND_ENUM), .enumeration = &mode},
@@ -53,7 +53,8 @@ static petrel_result_t describe(size_t place_offset, petrel_type_t** out) {
       {MEMBER(robot_t, tags, PETREL_KIND_STRING), .string = petrel_container(),
        .sequence = petrel_container()}};
   const petrel_type_description_t robot = {"Robot",        sizeof(robot_t),     members,
-                                           COUNT(members), PETREL_KEY_STANDARD, PETREL_MUTABLE};
+                                           COUNT(members), PETREL_KEY_STANDARD, PETREL_MUTABLE,
+                                           false};
   return petrel_type_new(&robot, out);
 }
 

@@ -142,9 +142,13 @@ std::shared_ptr<MessageType> compile(const Members& source, std::string_view sep
     description.add(source.members_[index]);
   }
   type->has_containers = description.has_containers;
-  const petrel_type_description_t whole{type->dds_name.c_str(),     source.size_of_,
-                                        description.members.data(), description.members.size(),
-                                        PETREL_KEY_NATIVE_XCDR1,    PETREL_FINAL};
+  const petrel_type_description_t whole{type->dds_name.c_str(),
+                                        source.size_of_,
+                                        description.members.data(),
+                                        description.members.size(),
+                                        PETREL_KEY_NATIVE_XCDR1,
+                                        PETREL_FINAL,
+                                        false};
   petrel_type_t* compiled = nullptr;
   check(petrel_type_new(&whole, &compiled));
   type->compiled = std::shared_ptr<petrel_type_t>(compiled, petrel_type_delete);

@@ -11,6 +11,7 @@ pub struct TypeOptions {
     pub name: String,
     pub extensibility: TokenStream,
     pub is_mutable: bool,
+    pub is_nested: bool,
     pub codec: TokenStream,
     pub switch: Option<Type>,
     pub bit_bound: Option<u16>,
@@ -53,6 +54,7 @@ impl TypeOptions {
             name: input.ident.unraw().to_string(),
             extensibility: quote!(__cdr::Extensibility::Final),
             is_mutable: false,
+            is_nested: false,
             codec: quote!(::petrel_dds::cdr),
             switch: None,
             bit_bound: None,
@@ -71,6 +73,7 @@ impl TypeOptions {
                 {
                     return Err(meta.error("a type has one extensibility"));
                 }
+                "nested" => options.is_nested = true,
                 "final" => {}
                 "appendable" => options.extensibility = quote!(__cdr::Extensibility::Appendable),
                 "mutable" => {
@@ -78,7 +81,8 @@ impl TypeOptions {
                     options.is_mutable = true;
                 }
                 _ => {
-                    let known = "name, final, appendable, mutable, switch, bit_bound or crate";
+                    let known =
+                        "name, final, appendable, mutable, nested, switch, bit_bound or crate";
                     return Err(meta.error(format_args!("expected {known}")));
                 }
             }

@@ -18,6 +18,7 @@ use syn::{Data, DeriveInput, Error, Result};
 /// | Any type | `name = "geometry::Point"` | The name in IDL, if it is not the Rust name |
 /// | | `final`, `appendable`, `mutable` | Its extensibility; `final` unless given |
 /// | | `crate = path` | Where `petrel_cdr` is, if not at `petrel_dds::cdr` |
+/// | A struct or union | `nested` | As in IDL. A final type in a collection must agree with its peers on this. |
 /// | An enum without fields | `bit_bound = 8` | Its size when serialized; 32 unless given |
 /// | An enum with fields | `switch = u8` | It is a union with this discriminator |
 /// | A field or variant | `name = "type"` | The name in IDL |

@@ -8,7 +8,12 @@ use syn::{DataStruct, Error, Fields, GenericArgument, PathArguments, Result, Typ
 
 /// The `T` of `Option<T>`.
 fn optional(ty: &Type) -> Option<&Type> {
-    let Type::Path(path) = ty else { return None };
+    let path = match ty {
+        Type::Path(path) => path,
+        // As a `macro_rules!` passes it on.
+        Type::Group(group) => return optional(&group.elem),
+        _ => return None,
+    };
     let last = path.path.segments.last().filter(|last| last.ident == "Option")?;
     let PathArguments::AngleBracketed(arguments) = &last.arguments else { return None };
     match arguments.args.first()? {
@@ -21,7 +26,7 @@ pub fn expand(options: &TypeOptions, data: &DataStruct) -> Result<Parts> {
     if !matches!(data.fields, Fields::Named(_)) || data.fields.is_empty() {
         return Err(Error::new(data.struct_token.span, "a DDS struct needs named fields"));
     }
-    let TypeOptions { name, extensibility, .. } = options;
+    let TypeOptions { name, extensibility, is_nested, .. } = options;
     let mut ids = Ids::starting_at(0);
     let (mut members, mut defaults, mut writes, mut reads) = (vec![], vec![], vec![], vec![]);
     for (field, ident) in data.fields.iter().filter_map(|f| Some((f, f.ident.as_ref()?))) {
@@ -62,7 +67,7 @@ pub fn expand(options: &TypeOptions, data: &DataStruct) -> Result<Parts> {
         ),
         describe: quote! {
             __cdr::StructType::extensible(#name, #extensibility, ::std::vec![#(#members),*])
-                .map(__cdr::Type::Struct)
+                .map(|ty| __cdr::Type::Struct(ty.nested(#is_nested)))
         },
         default: quote!(Self { #(#defaults),* }),
         write: quote!(encoder.aggregate(#extensibility, |encoder| { #(#writes;)* __Result::Ok(()) })),

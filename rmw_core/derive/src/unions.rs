@@ -85,7 +85,7 @@ fn select(cases: &[Case], arm: fn(&Case) -> TokenStream, otherwise: TokenStream)
 }
 
 pub fn expand(options: &TypeOptions, switch: &Type, data: &DataEnum) -> Result<Parts> {
-    let TypeOptions { name, extensibility, .. } = options;
+    let TypeOptions { name, extensibility, is_nested, .. } = options;
     let mut ids = Ids::starting_at(options.is_mutable.into());
     let cases = (data.variants.iter())
         .map(|variant| Case::parse(variant, &mut ids))
@@ -115,7 +115,7 @@ pub fn expand(options: &TypeOptions, switch: &Type, data: &DataEnum) -> Result<P
         describe: quote! {
             let switch = <#switch as __cdr::DdsType>::describe(__cdr::Bounds::NONE)?;
             __cdr::UnionType::new(#name, #extensibility, switch, ::std::vec![#(#described),*])
-                .map(__cdr::Type::Union)
+                .map(|ty| __cdr::Type::Union(ty.nested(#is_nested)))
         },
         default: quote! {
             let label = <#switch as __cdr::DdsType>::LITERALS.first().copied().unwrap_or(0);

@@ -8,6 +8,9 @@ use petrel_cdr::{StructType, Type, UnionType};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+/// A flag of a struct or a union.
+const IS_NESTED: u16 = 1 << 3;
+
 /// A type's minimal and complete type objects, with those of all the types inside it.
 #[derive(Debug)]
 pub struct Description {
@@ -153,7 +156,7 @@ impl Writer<'_> {
 
     fn structure(&self, ty: &StructType, out: &mut Encoder) -> Outcome {
         out.octets(&[kind::STRUCT]);
-        out.u16(type_flags(ty.extensibility()));
+        out.u16(type_flags(ty.extensibility()) | flag_if(ty.is_nested(), IS_NESTED));
         out.delimited(|out| {
             // The base type.
             out.octets(&[kind::NONE]);
@@ -169,7 +172,7 @@ impl Writer<'_> {
 
     fn union(&self, ty: &UnionType, out: &mut Encoder) -> Outcome {
         out.octets(&[kind::UNION]);
-        out.u16(type_flags(ty.extensibility()));
+        out.u16(type_flags(ty.extensibility()) | flag_if(ty.is_nested(), IS_NESTED));
         out.delimited(|out| self.type_name(ty.name(), out))?;
         out.delimited(|out| {
             out.u16(flag::DISCARD | flag::MUST_UNDERSTAND);

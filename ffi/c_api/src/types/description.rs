@@ -172,6 +172,8 @@ pub struct petrel_union_description_t {
     pub members: *const petrel_member_t,
     pub member_count: usize,
     pub extensibility: petrel_extensibility_t,
+    /// IDL's `@nested`, which is part of a type's identity in XTypes.
+    pub is_nested: bool,
 }
 
 /// A struct, with its members in the order of their declaration.
@@ -185,6 +187,8 @@ pub struct petrel_type_description_t {
     pub member_count: usize,
     pub key_encoding: petrel_key_encoding_t,
     pub extensibility: petrel_extensibility_t,
+    /// IDL's `@nested`, which is part of a type's identity in XTypes.
+    pub is_nested: bool,
 }
 
 impl petrel_type_description_t {
@@ -205,7 +209,8 @@ impl petrel_type_description_t {
         // SAFETY: as above.
         let (members, layout) = unsafe { convert_members(described, self.size, 0) }?;
         let ty = StructType::extensible(name, extensibility(self.extensibility)?, members);
-        Plan::compile(ty.map_err(Failure::invalid)?, layout, key_encoding).map_err(Failure::invalid)
+        let ty = ty.map_err(Failure::invalid)?.nested(self.is_nested);
+        Plan::compile(ty, layout, key_encoding).map_err(Failure::invalid)
     }
 }
 
@@ -268,7 +273,10 @@ impl petrel_union_description_t {
             });
             let cases = cases.collect::<Result<_>>()?;
             let ty = UnionType::new(name, extensibility(self.extensibility)?, switch.ty, cases);
-            Ok((Type::Union(ty.map_err(Failure::invalid)?), Layout::Struct(layout)))
+            Ok((
+                Type::Union(ty.map_err(Failure::invalid)?.nested(self.is_nested)),
+                Layout::Struct(layout),
+            ))
         }
     }
 }
@@ -384,6 +392,7 @@ mod tests {
                 member_count: 1,
                 key_encoding: PETREL_KEY_STANDARD,
                 extensibility: PETREL_FINAL,
+                is_nested: false,
             };
             let cause = |_| CStr::from_ptr(petrel_last_error()).to_string_lossy().into();
             description.compile().map_err(cause)

@@ -85,9 +85,10 @@ pub struct Case {
 }
 
 /// A discriminator, and the member that it selects, if any.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct UnionType {
     name: String,
+    is_nested: bool,
     extensibility: Extensibility,
     discriminator: Type,
     holder: Primitive,
@@ -126,7 +127,15 @@ impl UnionType {
             }
             has_default |= is_default;
         }
-        Ok(Arc::new(Self { name, extensibility, discriminator, holder, cases, contents }))
+        Ok(Arc::new(Self {
+            name,
+            is_nested: false,
+            extensibility,
+            discriminator,
+            holder,
+            cases,
+            contents,
+        }))
     }
 
     pub fn name(&self) -> &str {
@@ -135,6 +144,16 @@ impl UnionType {
 
     pub fn extensibility(&self) -> Extensibility {
         self.extensibility
+    }
+
+    /// The same type with IDL's `@nested`, which is part of its identity in XTypes.
+    pub fn nested(mut self: Arc<Self>, is_nested: bool) -> Arc<Self> {
+        Arc::make_mut(&mut self).is_nested = is_nested;
+        self
+    }
+
+    pub fn is_nested(&self) -> bool {
+        self.is_nested
     }
 
     pub fn discriminator(&self) -> &Type {

@@ -115,9 +115,10 @@ impl Contents {
 }
 
 /// A struct: the type of a topic, or of a member.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct StructType {
     name: String,
+    is_nested: bool,
     extensibility: Extensibility,
     members: Vec<Member>,
     pub(super) contents: Contents,
@@ -152,6 +153,7 @@ impl StructType {
             last_key: members.iter().rposition(|member| member.is_key),
             fixed_extent: Extent::sum(extents).filter(|_| is_rigid),
             by_id: by_id.into(),
+            is_nested: false,
             name,
             extensibility,
             members,
@@ -165,6 +167,16 @@ impl StructType {
 
     pub fn extensibility(&self) -> Extensibility {
         self.extensibility
+    }
+
+    /// The same type with IDL's `@nested`, which is part of its identity in XTypes.
+    pub fn nested(mut self: Arc<Self>, is_nested: bool) -> Arc<Self> {
+        Arc::make_mut(&mut self).is_nested = is_nested;
+        self
+    }
+
+    pub fn is_nested(&self) -> bool {
+        self.is_nested
     }
 
     pub fn members(&self) -> &[Member] {
