@@ -23,7 +23,7 @@ die() {
 usage() { sed -n '2,/^[^#]/s/^# \?//p' "$0"; }
 
 # require COMMAND:PACKAGE...
-# Installs the Debian package of each missing command. A name that ends in .h is a header.
+# Installs the Debian package of each missing command. A name that ends in .h or .hpp is a header.
 require() {
   local need name missing=()
   for need; do
@@ -65,12 +65,10 @@ pinned_venv() {
   ) 9>"$venv.lock" || die "could not install $name"
 }
 
-# Installs what the test hosts of test/harness need.
-require_core_tools() {
-  require cargo:cargo c++:g++ pkg-config:pkgconf openssl:openssl
-  require openssl/ssl.h:libssl-dev
-}
+# Installs what the Rust workspace needs to build.
+require_core_tools() { require cargo:cargo c++:g++ pkg-config:pkgconf openssl/ssl.h:libssl-dev; }
 
+# Installs what the test hosts of test/harness need.
 require_network_tools() {
   require ip:iproute2 nft:nftables ethtool:ethtool unshare:util-linux mount:mount
 }
