@@ -1,4 +1,5 @@
-# Builds libpetrel.so with cargo, offers it as the target petrel::petrel, and installs it.
+# Builds the libraries and the petrel command with cargo, and installs them. libpetrel.so is the
+# target petrel::petrel.
 #
 # Cargo's CARGO_TARGET_DIR and CARGO_BUILD_TARGET apply as they are when CMake configures. Builds
 # for several distros can share one target folder.
@@ -38,13 +39,15 @@ endif()
 set(petrel_library "${PROJECT_BINARY_DIR}/libpetrel.so")
 # libpetrel.so opens this from its own folder, when a participant asks for security.
 set(security_library "${PROJECT_BINARY_DIR}/libpetrel_security.so")
+set(petrel_command "${PROJECT_BINARY_DIR}/bin/petrel")
 add_custom_target(petrel_cargo ALL
   COMMAND "${CARGO_EXECUTABLE}" build --quiet --package petrel-c-api --package petrel-security
-    ${cargo_options}
+    --package petrel-cli ${cargo_options}
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_folder}/libpetrel.so" "${petrel_library}"
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_folder}/libpetrel_security.so"
     "${security_library}"
-  BYPRODUCTS "${petrel_library}" "${security_library}"
+  COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_folder}/petrel" "${petrel_command}"
+  BYPRODUCTS "${petrel_library}" "${security_library}" "${petrel_command}"
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   COMMENT "Building libpetrel.so with cargo"
   VERBATIM)
@@ -58,5 +61,6 @@ add_dependencies(petrel::petrel petrel_cargo)
 
 configure_file(cmake/petrel.pc.in petrel.pc @ONLY)
 install(FILES "${petrel_library}" "${security_library}" DESTINATION lib)
+install(PROGRAMS "${petrel_command}" DESTINATION bin)
 install(FILES include/petrel.h DESTINATION include)
 install(FILES "${PROJECT_BINARY_DIR}/petrel.pc" DESTINATION lib/pkgconfig)

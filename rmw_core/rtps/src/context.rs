@@ -26,6 +26,8 @@ pub struct Counters {
     pub replayed: u64,
     /// Handshakes and remote endpoints that security has refused.
     pub denied: u64,
+    /// Of those, the participants that run without security.
+    pub unsecured: u64,
 }
 
 pub(crate) struct Context {

@@ -33,6 +33,11 @@ pub struct GuidPrefix(pub [u8; 12]);
 impl GuidPrefix {
     pub const UNKNOWN: Self = Self([0; 12]);
 
+    /// Whether two Petrel participants would use the local path, if they were on one host.
+    pub fn shares_realm(self, other: Self) -> bool {
+        self.0[..6] == other.0[..6]
+    }
+
     pub fn with(self, entity: EntityId) -> Guid {
         Guid { prefix: self, entity }
     }

@@ -1,6 +1,6 @@
 //! Why two Petrel participants on one host use UDP.
 
-use crate::ParticipantData;
+use crate::{Capabilities, ParticipantData};
 use std::fmt;
 
 /// Announced by a participant that has no local path.
@@ -19,7 +19,7 @@ impl Fallback {
     /// Why this participant has no local path at all, if that is so.
     pub fn of(participant: &ParticipantData) -> Option<Self> {
         match super::property(participant, &[PROPERTY]) {
-            _ if super::is_secured(participant) => Some(Self::Secured),
+            _ if Capabilities::of(participant).security => Some(Self::Secured),
             Some(word) if word == Self::TurnedOff.word() => Some(Self::TurnedOff),
             word => word.map(|_| Self::Failed),
         }

@@ -28,7 +28,7 @@ pub const PROGRAM_PROPERTY: &str = "dds.sys_info.executable_filepath";
 pub struct Report {
     pub prefix: GuidPrefix,
     pub is_secured: bool,
-    /// The handshakes and remote endpoints that security has refused.
+    /// The handshakes and endpoints of secured peers that it has refused.
     pub denied: u64,
     pub is_inspector: bool,
     pub pid: u64,
@@ -85,12 +85,6 @@ pub fn ask(domain: u32, prefixes: &[GuidPrefix], patience: Duration) -> Vec<io::
         })
     };
     prefixes.chunks(AT_ONCE).flat_map(ask_some).collect()
-}
-
-/// Whether a participant of any vendor uses DDS-Security.
-pub fn is_secured(participant: &ParticipantData) -> bool {
-    const HANDSHAKE_WRITER: u32 = 1 << 22;
-    participant.builtin_endpoints & HANDSHAKE_WRITER != 0
 }
 
 /// The value of the first of these properties that a participant announces.

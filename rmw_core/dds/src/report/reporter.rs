@@ -42,7 +42,10 @@ impl Reporter {
         environment: Arc<dyn Environment>,
         (poller, token): (&Poller, u64),
     ) -> Self {
-        config.properties.extend(whereabouts(config, has_local_path));
+        // Announcements travel in the clear.
+        if config.security.is_none() {
+            config.properties.extend(whereabouts(config, has_local_path));
+        }
         let open = || {
             Desk::open(config.domain, prefix)
                 .and_then(|desk| poller.add(desk.as_fd(), token, Interest::Arrival).map(|()| desk))
@@ -87,13 +90,14 @@ impl Reporter {
             traffic,
             matches,
         };
+        let counters = protocol.counters();
         let (writers, readers) = (protocol.writers(), protocol.readers());
         let writers = writers.iter().map(|w| describe(w.data(), w.traffic(), w.matches()));
         let readers = readers.iter().map(|r| describe(r.data(), r.traffic(), r.matches()));
         Report {
             prefix: own.prefix,
-            is_secured: is_secured(&own),
-            denied: 0,
+            is_secured: crate::Capabilities::of(&own).security,
+            denied: counters.denied.saturating_sub(counters.unsecured),
             is_inspector: own.name == INSPECTOR,
             pid: std::process::id().into(),
             program: property(&own, &[PROGRAM_PROPERTY]).unwrap_or_default().to_owned(),
@@ -113,8 +117,7 @@ impl Reporter {
     pub fn note_discoveries(&self, events: &[DiscoveryEvent], protocol: &Protocol) {
         for event in events {
             let DiscoveryEvent::ParticipantFound(peer) = event else { continue };
-            // The same vendor and realm at the start of a prefix mean a link, or another host.
-            if peer.vendor == VendorId::PETREL && peer.prefix.0[..6] != protocol.prefix().0[..6] {
+            if peer.vendor == VendorId::PETREL && !peer.prefix.shares_realm(protocol.prefix()) {
                 self.note_stranger(peer, protocol);
             }
         }
@@ -127,6 +130,7 @@ impl Reporter {
         let is_news = Fallback::of(&own).is_none()
             && cause != Fallback::Secured
             && peer.name != INSPECTOR
+            && own.name != INSPECTOR
             && !self.fallbacks.lock().contains(&cause);
         let is_near = |known: &petrel_rtps::PeerInfo| {
             known.data.prefix == peer.prefix && self.is_on_this_host(known.via)

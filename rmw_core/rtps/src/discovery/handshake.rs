@@ -114,6 +114,7 @@ impl Handshakes {
         let Some(mut candidate) = self.listen(data, source, turn.now) else { return };
         candidate.peer.send_announcement(&self.context.announcement.lock().clone());
         let outcome = if !tokens::has_identity(&candidate.data) {
+            self.context.tally(|counters| &mut counters.unsecured);
             Err("it runs without security".to_owned())
         } else if self.context.prefix < candidate.data.prefix {
             self.open(&mut candidate, None, turn)
