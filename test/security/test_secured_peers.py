@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness import CYCLONE, eventually, is_installed
-from interop.steps import IMAGE, answer_to, await_match, call, exchange
+from interop.steps import IMAGE, answer_to, await_match, call, exchange, repeat_until
 from security.keystores import GOVERNANCES
 
 CYCLONE_PEER, FAST_DDS_PEER = "petrel_cyclone_peer", "petrel_fastdds_peer"
@@ -18,12 +18,13 @@ CASES = [(name, "ec", "ab" if n % 2 else "ba") for n, name in enumerate(GOVERNAN
 CASES += [("default", "ec", "ab"), ("default", "rsa", "ab"), ("default", "rsa", "ba")]
 
 
-def start(host, program, enclave, *arguments, **options):
+def start(host, program, enclave, *arguments, lease=20, **options):
     if not shutil.which(program):
         pytest.skip(f"{program} is not built: scripts/test builds it")
     if program == FAST_DDS_PEER:
-        return host.start([program, enclave.folder], foreign=True)
+        return host.start([program, enclave.folder, str(lease)], foreign=True)
     env = enclave.cyclone_variables()
+    env["CYCLONEDDS_URI"] += f"<Discovery><LeaseDuration>{lease}s</LeaseDuration></Discovery>"
     return host.start([program, *arguments], foreign=True, env=env, **options)
 
 
@@ -47,6 +48,21 @@ def test_images_cross_both_ways(stage, store, program, governance, key, names):
     assert subscription.wait("message", len(expected)) == expected
     assert mirror.poll() is None
     assert "not authentic" not in peer.log
+
+
+@pytest.mark.parametrize("names", ["ab", "ba"])
+@pytest.mark.parametrize("program", [CYCLONE_PEER, FAST_DDS_PEER])
+def test_a_peer_that_we_have_lost_but_that_still_knows_us_comes_back(stage, store, program, names):
+    near, far = stage.network.add_host("ours"), stage.network.add_host("theirs")
+    start(far, program, store.enclave(names[0]), "mirror", lease=2)
+    node = stage.spawn(near, **store.enclave(names[1]).ros_variables()).node(name="node")
+    publisher = node.publisher(topic="ping", type=IMAGE)
+    subscription = node.subscription(topic="pong", type=IMAGE)
+    await_match(publisher, subscription)
+    stage.network.partition(near, far)
+    await_match(publisher, subscription, count=0)
+    stage.network.heal()
+    repeat_until(lambda: publisher.publish(width=7), lambda: subscription.seen("message"))
 
 
 def test_services_cross_both_ways_with_cyclone(stage, store):

@@ -1,5 +1,5 @@
 // A secured Fast DDS program without ROS 2. It republishes each image of /ping on /pong, unread.
-// Its argument is the folder of an enclave.
+// Its arguments are the folder of an enclave, and its lease in seconds.
 
 #include <cstdio>
 #include <cstdlib>
@@ -57,8 +57,11 @@ Entity* check(Entity* entity, const char* what) {
   return entity;
 }
 
-DomainParticipantQos secured(const std::string& enclave) {
+DomainParticipantQos secured(const std::string& enclave, int lease) {
   DomainParticipantQos qos;
+  auto& discovery = qos.wire_protocol().builtin.discovery_config;
+  discovery.leaseDuration = {lease, 0};
+  discovery.leaseDuration_announcementperiod = {0, 500'000'000};
   auto& properties = qos.properties().properties();
   properties.emplace_back("dds.sec.auth.plugin", "builtin.PKI-DH");
   properties.emplace_back("dds.sec.access.plugin", "builtin.Access-Permissions");
@@ -87,12 +90,13 @@ Qos reliable(Qos qos) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 2) {
-    std::fputs("usage: petrel_fastdds_peer ENCLAVE\n", stderr);
+  if (argc != 3) {
+    std::fputs("usage: petrel_fastdds_peer ENCLAVE LEASE\n", stderr);
     return 2;
   }
   auto* factory = DomainParticipantFactory::get_instance();
-  auto* participant = check(factory->create_participant(0, secured(argv[1])), "participant");
+  auto* participant =
+      check(factory->create_participant(0, secured(argv[1], std::atoi(argv[2]))), "participant");
   TypeSupport(new RawType).register_type(participant);
   auto* ping = check(participant->create_topic("rt/ping", kType, TOPIC_QOS_DEFAULT), "topic");
   auto* pong = check(participant->create_topic("rt/pong", kType, TOPIC_QOS_DEFAULT), "topic");

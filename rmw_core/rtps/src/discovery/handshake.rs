@@ -66,6 +66,10 @@ impl Handshakes {
         self.candidates.contains_key(&prefix)
     }
 
+    pub fn is_under_way(&self, prefix: GuidPrefix) -> bool {
+        self.candidates.get(&prefix).is_some_and(|candidate| candidate.due != Moment::NEVER)
+    }
+
     pub fn forget(&mut self, prefix: GuidPrefix) {
         self.candidates.remove(&prefix);
     }
@@ -103,7 +107,9 @@ impl Handshakes {
 
     /// Handles the announcement of a participant that is not authenticated.
     pub fn greet(&mut self, data: ParticipantData, source: IpAddr, turn: &mut Turn) {
-        if let Some(known) = self.candidates.get_mut(&data.prefix) {
+        // A participant that had no identity, or whose handshake has ended, needs a new one.
+        let is_over = !self.is_under_way(data.prefix) && tokens::has_identity(&data);
+        if let Some(known) = self.candidates.get_mut(&data.prefix).filter(|_| !is_over) {
             known.heard = turn.now;
             if known.data != data {
                 known.peer = Peer::remote(&self.context, &data, source, None);

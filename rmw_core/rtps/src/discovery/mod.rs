@@ -10,6 +10,7 @@ mod matching;
 mod moving;
 mod participants;
 mod protection;
+mod recovery;
 mod stateless;
 mod trust;
 

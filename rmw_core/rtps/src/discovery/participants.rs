@@ -28,6 +28,7 @@ pub(super) struct Lost {
     prefix: GuidPrefix,
     locator: Locator,
     last_heard: Moment,
+    pub former: Option<super::recovery::Former>,
 }
 
 /// A remote participant, and how it is doing.
@@ -257,6 +258,7 @@ impl Discovery {
                     prefix: peer.prefix,
                     locator,
                     last_heard: peer.last_heard.get(),
+                    former: super::recovery::Former::of(&peer),
                 });
             }
             self.remove_peer(peer.prefix, true, turn);

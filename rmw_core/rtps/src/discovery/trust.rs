@@ -18,6 +18,7 @@ pub(super) struct Secured {
     /// Made when an endpoint first needs them.
     pub keys: Map<EntityId, EndpointKeys>,
     pub messages_sent: u64,
+    pub roll_call: Moment,
     /// Samples that hold keys, to be zeroed when their writer has let go of them.
     pub samples: Vec<Payload>,
 }
@@ -41,6 +42,7 @@ impl Secured {
             security,
             keys: Map::default(),
             messages_sent: 0,
+            roll_call: Moment(0),
             samples: Vec::new(),
         }))
     }
@@ -73,14 +75,20 @@ impl Discovery {
         let Some(secured) = &self.secured else { return Some(data) };
         if let Some(known) = self.peers.get(&data.prefix).filter(|known| known.trust.is_some()) {
             known.peer.last_heard.set(turn.now);
+            if known.peer.is_responsive(turn.now) {
+                return None;
+            }
             // Addresses that anyone could have sent are better only than ones that do not work.
-            if !known.peer.is_responsive(turn.now) {
-                known.peer.hear(source, 0, turn);
-                known.peer.reroute(Some(&data.locators), turn);
+            known.peer.hear(source, 0, turn);
+            known.peer.reroute(Some(&data.locators), turn);
+            // Others ask for a handshake when they have lost us.
+            if known.peer.vendor != VendorId::FAST_DDS {
+                return None;
             }
         } else if secured.security.rules.allows_unauthenticated && !tokens::has_identity(&data) {
             return Some(data);
-        } else if self.has_room_for(data.prefix) {
+        }
+        if self.has_room_for(data.prefix) {
             let handshakes = &mut self.secured.as_mut()?.handshakes;
             handshakes.greet(data, source, turn);
             self.context.set_alarm(&self.alarm, handshakes.due());
@@ -217,6 +225,8 @@ impl Discovery {
         secured.handshakes.on_alarm(turn);
         secured.wipe_samples();
         self.context.set_alarm(&self.alarm, secured.handshakes.due());
+        self.end_former_sessions(turn);
+        self.call_roll(turn);
         let now = turn.unix_seconds(&self.context);
         let has_expired = |known: &&Known| known.trust.as_ref().is_some_and(|t| t.expires < now);
         let expired = self.peers.values().filter(has_expired).map(|known| known.peer.prefix);
