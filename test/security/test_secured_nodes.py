@@ -1,5 +1,6 @@
 """Petrel nodes under the ROS_SECURITY_* variables."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -77,8 +78,8 @@ def test_outsiders_on_either_host_get_nothing_and_a_capture_shows_nothing(stage,
     assert SECRET.encode() not in recorded
     assert b"rt/unnamed" not in recorded
     # Only the plain node has a local path, and only it is spared the plugins.
-    sockets = near.shell("cat /proc/net/unix").count("@petrel")
-    assert sockets == 1
+    assert len(re.findall(r"@petrel/\d", near.shell("cat /proc/net/unix"))) == 1
+    assert "memfd:petrel" not in memory_map(a)
     assert "libpetrel_security" in memory_map(a)
     assert "libpetrel_security" not in memory_map(strangers[0])
 

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness import CYCLONE, eventually, is_installed
-from interop.steps import IMAGE, answer_to, await_match, call, exchange, repeat_until
+from interop.steps import IMAGE, answer_to, await_match, call, connect, exchange, repeat_until
 from security.keystores import GOVERNANCES
 
 CYCLONE_PEER, FAST_DDS_PEER = "petrel_cyclone_peer", "petrel_fastdds_peer"
@@ -77,8 +77,6 @@ def test_services_cross_both_ways_with_cyclone(stage, store):
     node.service(name="negate")
     caller = start(host, CYCLONE_PEER, theirs, "client", "1", "2", "3", stdout=subprocess.PIPE)
     assert caller.communicate(timeout=30)[0].splitlines() == ["-1 3", "-2 3"]
-    # Its farewell is believed, where its lease would take seconds.
-    eventually(lambda: node.ask(query="count_clients", arguments=["/negate"]), 1, timeout=8)
 
 
 @pytest.mark.skipif(not is_installed(CYCLONE), reason=f"{CYCLONE} is not installed")
@@ -94,3 +92,6 @@ def test_topics_services_and_graph_with_rmw_cyclonedds(stage, store):
         exchange(source, sink, name)
         sink.service(name=name)
         assert call(source, name, "test_msgs/srv/BasicTypes", int64_value=5)["int64_value"] == -5
+    publisher, subscription = connect(ours, theirs, "brief")
+    subscription.destroy()
+    await_match(publisher, count=0)

@@ -172,7 +172,10 @@ impl Discovery {
         if sample.info.kind != ChangeKind::Write {
             let guid =
                 decode_endpoint_key(bytes).unwrap_or(Guid::from_bytes(sample.info.instance.0));
-            if guid.prefix == prefix && self.speaks_for(via, guid) {
+            // Cyclone tells of a reader's end on the ordinary topic, however it announced it.
+            let is_excused =
+                peer.vendor == VendorId::CYCLONE && !is_writer && guid.entity.is_reader();
+            if guid.prefix == prefix && (is_excused || self.speaks_for(via, guid)) {
                 self.remove_remote(guid, false, turn);
             }
             return;

@@ -201,10 +201,8 @@ impl Shield {
         let guard = self.incoming.lock().endpoints.get(&sender).and_then(|remote| remote.guard);
         let guard = guard.ok_or(Refusal::UnknownKey)?;
         // Cyclone leaves its ordinary built-in topics bare. Nothing protected is learnt from them.
-        // Its farewell has only the submessage's protection.
-        let is_bare = !entity::is_secure_builtin(sender) || owner == Some(sender);
-        let is_exempt = exchanges_keys(sender)
-            || sender.is_builtin() && is_bare && self.vendor == VendorId::CYCLONE;
+        let is_bare = sender.is_builtin() && !entity::is_secure_builtin(sender);
+        let is_exempt = exchanges_keys(sender) || is_bare && self.vendor == VendorId::CYCLONE;
         let is_enough = (is_wrapped || is_exempt || !self.security.rules.message.signs)
             && (owner == Some(sender) || !guard.submessage.signs);
         is_enough.then_some(guard.payload).ok_or(Refusal::Forged)
