@@ -70,7 +70,7 @@ require_core_tools() { require cargo:cargo c++:g++ pkg-config:pkgconf openssl/ss
 
 # Installs what the test hosts of test/harness need.
 require_network_tools() {
-  require ip:iproute2 nft:nftables ethtool:ethtool unshare:util-linux mount:mount
+  require ip:iproute2 nft:nftables ethtool:ethtool sysctl:procps unshare:util-linux mount:mount
 }
 
 # Installs what delays a link, in test/faults/links.py.
