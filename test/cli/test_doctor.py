@@ -74,6 +74,15 @@ def test_a_healthy_system_of_three_vendors_has_no_fault_and_logs_nothing(robot, 
     assert [line for each in nodes for line in warnings(each)] == []
 
 
+def test_a_healthy_system_on_ipv6_alone_has_no_fault(robot, laptop):
+    for number, host in enumerate([robot, laptop], 1):
+        host.shell(f"ip address add fd00::{number}/64 dev eth0 nodad")
+    near, _ = (node(host, host.name, PETREL_TRANSPORT="udp6") for host in (robot, laptop))
+    eventually(near.node_names, ["/laptop", "/robot"])
+    diagnose(robot, [], PETREL_TRANSPORT="udp6")
+    diagnose(robot, [])
+
+
 def test_faults_between_endpoints_are_named_and_logged_once(robot, laptop):
     ours, theirs = node(robot, "ours"), node(laptop, "theirs", FAST_DDS)
     ours.publisher(topic="scan", type=STRING, reliability="best_effort")

@@ -78,7 +78,8 @@ fn to_text(system: &System) -> Page {
     if system.members.is_empty() {
         page.line(Style::Plain, format!("Nobody is in domain {}.", system.domain));
     }
-    for members in system.hosts().values() {
+    for mut members in system.hosts().into_values() {
+        members.sort_by_key(|member| (member.node_names(), member.pid()));
         let named =
             members.iter().find(|member| member.host_name().is_some()).unwrap_or(&members[0]);
         let own_name = named.host_name().filter(|_| named.address().is_none());

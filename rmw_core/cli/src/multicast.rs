@@ -4,7 +4,7 @@ use petrel_dds::{GuidPrefix, Locators};
 use socket2::{Domain, Socket, Type};
 use std::collections::BTreeSet;
 use std::io;
-use std::net::{IpAddr, UdpSocket};
+use std::net::{IpAddr, SocketAddr, UdpSocket};
 
 #[derive(Clone, Default)]
 pub struct Heard {
@@ -15,6 +15,10 @@ pub struct Heard {
     pub has_echo: bool,
 }
 
+pub fn ipv4_group(locators: &Locators) -> Option<SocketAddr> {
+    locators.discovery_multicast.iter().map(|locator| locator.address).find(SocketAddr::is_ipv4)
+}
+
 pub struct Eavesdropper {
     socket: UdpSocket,
     own: GuidPrefix,
@@ -22,17 +26,17 @@ pub struct Eavesdropper {
 }
 
 impl Eavesdropper {
-    /// `None` if the participant does not multicast. Otherwise it has joined the group, which is
-    /// enough for every socket on the host.
+    /// `None` if the participant does not multicast by IPv4. Otherwise it has joined the group, which
+    /// is enough for every socket on the host.
     pub fn open(own: GuidPrefix, locators: &Locators) -> io::Result<Option<Self>> {
-        let Some(group) = locators.discovery_multicast.first() else { return Ok(None) };
-        let socket = Socket::new(Domain::for_address(group.address), Type::DGRAM, None)?;
+        let Some(group) = ipv4_group(locators) else { return Ok(None) };
+        let socket = Socket::new(Domain::IPV4, Type::DGRAM, None)?;
         socket.set_reuse_address(true)?;
         socket.set_nonblocking(true)?;
         socket.set_recv_buffer_size(4 << 20)?;
-        socket.bind(&group.address.into())?;
+        socket.bind(&group.into())?;
         let addresses = locators.discovery.iter().map(|locator| locator.address.ip());
-        let is_outward = |ip: &IpAddr| !ip.is_loopback() && ip.is_ipv4() == group.address.is_ipv4();
+        let is_outward = |ip: &IpAddr| !ip.is_loopback() && ip.is_ipv4();
         let heard =
             Heard { own_addresses: addresses.filter(is_outward).collect(), ..Heard::default() };
         Ok(Some(Self { socket: socket.into(), own, heard }))

@@ -228,7 +228,7 @@ impl Answers {
 pub struct System {
     pub domain: u32,
     pub members: BTreeMap<GuidPrefix, Member>,
-    /// `None` if the discovery range has no multicast.
+    /// `None` if the command does not multicast by IPv4.
     pub multicast: Option<Heard>,
     pub answers: Answers,
     /// From the start of the look.

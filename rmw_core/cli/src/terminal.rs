@@ -58,6 +58,17 @@ pub fn listed<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
     }
 }
 
+/// The end of `text`, so that `spare` columns of a terminal's line stay free.
+pub fn shortened(text: &str, spare: usize) -> String {
+    const LEAST: usize = 16;
+    let (text, room) =
+        (plain(text), size().map(|(columns, _)| columns.saturating_sub(spare).max(LEAST)));
+    match room.and_then(|room| text.chars().count().checked_sub(room)) {
+        None | Some(0) => text,
+        Some(excess) => "...".chars().chain(text.chars().skip(excess + 3)).collect(),
+    }
+}
+
 /// The numbers are those of ANSI's graphic renditions.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Style {

@@ -14,6 +14,8 @@ use std::time::{Duration, Instant};
 
 /// A process that answers later misses one update.
 const PATIENCE: Duration = Duration::from_millis(500);
+/// What the numbers in a row need of a terminal's width.
+const NUMBER_COLUMNS: usize = 58;
 
 /// In a second.
 #[derive(Clone, Copy, Default)]
@@ -153,7 +155,7 @@ fn to_text(domain: u32, rows: &[(Name, Row)], answers: &Answers) -> Page {
         ["TOPIC", "PUB", "SUB", "RATE", "BANDWIDTH", "LOST", "REPAIRS", "DROPPED", "PROCESSES"];
     let line = |(name, row): &(Name, Row)| {
         let cells = [
-            name.label(),
+            terminal::shortened(&name.label(), NUMBER_COLUMNS),
             row.writers.to_string(),
             row.readers.to_string(),
             format!("{:>9}", scaled(row.rate().samples) + "Hz"),

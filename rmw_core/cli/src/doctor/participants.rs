@@ -112,10 +112,12 @@ fn multicast(system: &System) -> Vec<Problem> {
     }
     // Only these are known to multicast often enough to be missed.
     let should_be_heard = |member: &&Member| match member.data.vendor {
-        VendorId::PETREL => !member.data.locators.discovery_multicast.is_empty(),
+        VendorId::PETREL => crate::multicast::ipv4_group(&member.data.locators).is_some(),
         vendor => vendor == VendorId::FAST_DDS,
     };
-    for members in system.hosts().into_iter().filter_map(|(address, all)| address.map(|_| all)) {
+    for members in
+        system.hosts().into_iter().filter_map(|(address, all)| address?.is_ipv4().then_some(all))
+    {
         let is_heard = members.iter().any(|member| heard.senders.contains(&member.data.prefix));
         let Some(first) = members.iter().copied().find(should_be_heard).filter(|_| !is_heard)
         else {
