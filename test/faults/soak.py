@@ -125,7 +125,9 @@ class Soak:
         worker.thaw()
 
     def killed_process(self) -> None:
-        victim = start_victim(self._chance.choice(self._hosts), self._chance)
+        victim = start_victim(
+            self._chance.choice(self._hosts), self._chance, lends=self._chance.random() < 0.25
+        )
         time.sleep(self._chance.random() / 2)
         if self._chance.random() < 0.5:
             victim.freeze()

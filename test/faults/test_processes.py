@@ -38,11 +38,13 @@ def test_two_hundred_processes_are_killed_or_stopped_at_any_point(spawn, robot):
     before = [worker.footprint() for worker in (source, sink)]
     chance = random.Random(5)
     for _ in range(25):
-        victims = [start_victim(robot, chance) for _ in range(8)]
+        victims = [start_victim(robot, chance, lends=number >= 6) for number in range(8)]
         # The first three are hit while they start, and the others in full flow.
         for number, victim in enumerate(victims):
             if number >= 3:
                 Activity(victim, "steady").flows()
+            if number >= 6:
+                Activity(victim, "lent_noise").reaches("sent", 1)
             time.sleep(chance.random() / 30)
             victim.freeze() if number % 2 else victim.process.kill()
         steady.flows()
