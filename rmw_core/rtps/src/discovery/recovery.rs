@@ -8,7 +8,8 @@ use crate::peer::{Outbox, Peer, RouteId};
 use crate::secure::entity::PARTICIPANT_WRITER;
 use crate::wire::{Data, InlineQos, Pair};
 
-/// How long a handshake with a participant that we had lost is given before each farewell.
+/// How long a handshake with a participant that we had lost is given before a farewell. Each
+/// farewell also ends a handshake that is only slow, so the next comes after twice as long.
 const TRIAL: Duration = Duration::from_millis(1500);
 const ROLL_CALL_PERIOD: Duration = Duration::from_secs(5);
 
@@ -17,12 +18,13 @@ pub(super) struct Former {
     peer: Arc<Peer>,
     /// Since when a handshake has gone on.
     trying_since: Option<Moment>,
+    trial: Duration,
 }
 
 impl Former {
     pub fn of(peer: &Arc<Peer>) -> Option<Self> {
         let is_needed = peer.shield().is_some() && peer.vendor != VendorId::PETREL;
-        is_needed.then(|| Self { peer: peer.clone(), trying_since: None })
+        is_needed.then(|| Self { peer: peer.clone(), trying_since: None, trial: TRIAL })
     }
 }
 
@@ -33,13 +35,13 @@ impl Discovery {
         else {
             return;
         };
-        for Former { peer, trying_since } in
+        for Former { peer, trying_since, trial } in
             self.lost.iter_mut().filter_map(|lost| lost.former.as_mut())
         {
             if !secured.handshakes.is_under_way(peer.prefix) {
                 *trying_since = None;
-            } else if turn.now - *trying_since.get_or_insert(turn.now) >= TRIAL {
-                *trying_since = Some(turn.now);
+            } else if turn.now - *trying_since.get_or_insert(turn.now) >= *trial {
+                (*trying_since, *trial) = (Some(turn.now), *trial * 2);
                 let guid = self.context.prefix.with(EntityId::PARTICIPANT);
                 let (key, kind) =
                     (Some(KeyHash(guid.to_bytes())), ChangeKind::DisposeAndUnregister);
