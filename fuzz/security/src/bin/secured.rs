@@ -31,7 +31,7 @@ impl Pair {
 
     fn step(&mut self, number: u8) {
         if number + 4 >= STEPS {
-            self.0.write(&self.1, 1, if number % 2 == 0 { 8 } else { 1500 });
+            self.0.write(&self.1, 1, if number.is_multiple_of(2) { 8 } else { 1500 });
         }
         self.0.run(HOP);
     }
