@@ -74,7 +74,7 @@ _SERVICE = ("client", "server")
 _LOAN: dict[str, Any] = {"roles": ("loan-writer", "loan-reader"), "hz": 500}
 _AT_30_HZ: dict[str, Any] = {"hz": 30, "milliseconds": 1000}
 _BRIEF: dict[str, Any] = {"milliseconds": 200}
-_NET_64 = _trip("net-64", "Two hosts, 64 B round trip", _latency(1.7), far=True)
+_NET_64 = _trip("net-64", "Two hosts, 64 B round trip", _latency(1.7, cpu=1), far=True)
 
 # fmt: off
 DEFAULT = [

@@ -93,9 +93,9 @@ impl SpinAccount {
         (STREAK / 2..STREAK).contains(&(self.streak % 1024))
     }
 
-    /// Takes the CPU time of this thread. The waker pays too, typically over half as much.
+    /// Takes the CPU time of this thread. Waking it costs the waker about as much again.
     pub fn slept(&mut self, own_cost: Duration) {
-        let cost = own_cost * 3 / 2;
+        let cost = own_cost * 2;
         self.sleep_cost = (self.sleep_cost * 3 + cost.min(MAX_SLEEP_COST)) / 4;
     }
 }
@@ -120,7 +120,7 @@ mod tests {
             if length > allowed {
                 cost += SLEEP;
                 if account.wants_sleep_cost() {
-                    account.slept(SLEEP * 2 / 3);
+                    account.slept(SLEEP / 2);
                 }
             }
             now = now + length;
