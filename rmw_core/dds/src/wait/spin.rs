@@ -62,7 +62,8 @@ impl SpinAccount {
                 (self.credit, self.is_out_of_step) = (LOAN, true);
             }
         }
-        self.credit.min(if self.is_out_of_step { PROBE } else { self.sleep_cost })
+        // A miss puts both sides to sleep, so a late event is worth a little more than it earns.
+        self.credit.min(if self.is_out_of_step { PROBE } else { self.sleep_cost * 2 })
     }
 
     fn is_loan_due(&self, now: Moment) -> bool {
@@ -93,9 +94,9 @@ impl SpinAccount {
         (STREAK / 2..STREAK).contains(&(self.streak % 1024))
     }
 
-    /// Takes the CPU time of this thread. Waking it costs the waker about as much again.
+    /// Takes the CPU time of this thread. The waker's interrupt costs somewhat more again.
     pub fn slept(&mut self, own_cost: Duration) {
-        let cost = own_cost * 2;
+        let cost = own_cost * 5 / 2;
         self.sleep_cost = (self.sleep_cost * 3 + cost.min(MAX_SLEEP_COST)) / 4;
     }
 }
@@ -120,7 +121,7 @@ mod tests {
             if length > allowed {
                 cost += SLEEP;
                 if account.wants_sleep_cost() {
-                    account.slept(SLEEP / 2);
+                    account.slept(SLEEP * 2 / 5);
                 }
             }
             now = now + length;
