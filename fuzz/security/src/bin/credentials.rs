@@ -50,7 +50,7 @@ fn plant() {
     let (_, request) = enclave.clone().handshake(opening(&*enclave), None, NOW).unwrap();
     let documents = [&files.governance, &files.permissions].map(|path| {
         let text = std::fs::read_to_string(path).unwrap();
-        [&[DOCUMENT], text[text.find('<').unwrap()..=text.rfind('>').unwrap()].as_bytes()].concat()
+        [&[DOCUMENT], &text.as_bytes()[text.find('<').unwrap()..=text.rfind('>').unwrap()]].concat()
     });
     let values =
         request.values.iter().zip(0..).map(|((_, value), index)| [&[index], &value[..]].concat());
