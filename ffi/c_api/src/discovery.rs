@@ -1,11 +1,11 @@
 //! Tells the caller about remote participants and endpoints.
 
 use crate::qos::{petrel_qos_default, petrel_qos_t};
-use crate::values::{c_string, petrel_guid_t, Context};
+use crate::values::{petrel_guid_t, Context, Strings};
 use parking_lot::Mutex;
 use petrel_dds::{DiscoveryEvent, EntityId, Guid, GuidPrefix, Hooks, VendorId};
 use std::collections::HashMap;
-use std::ffi::{c_char, c_void, CString};
+use std::ffi::{c_char, c_void};
 
 /// A participant is found before its endpoints, and lost after them. An entity is found again when
 /// its announcement changes.
@@ -52,11 +52,7 @@ pub(crate) struct Callbacks {
 
 impl Callbacks {
     /// The result borrows from `event` and from what is added to `strings`.
-    fn convert(
-        &self,
-        event: &DiscoveryEvent,
-        strings: &mut Vec<CString>,
-    ) -> petrel_discovery_event_t {
+    fn convert(&self, event: &DiscoveryEvent, strings: &mut Strings) -> petrel_discovery_event_t {
         use petrel_discovery_kind_t::*;
         let mut vendors = self.vendors.lock();
         let mut qos = petrel_qos_default();
@@ -86,10 +82,7 @@ impl Callbacks {
             PETREL_PARTICIPANT_LOST => vendors.remove(&guid.prefix),
             _ => vendors.get(&guid.prefix).copied(),
         };
-        let [topic, type_name] = names.map(|name| {
-            strings.push(c_string(name));
-            strings[strings.len() - 1].as_ptr()
-        });
+        let [topic, type_name] = names.map(|name| strings.one(name));
         let vendor = vendor.unwrap_or_default().0;
         petrel_discovery_event_t { kind, guid: guid.into(), vendor, topic, type_name, qos }
     }
@@ -98,7 +91,7 @@ impl Callbacks {
 impl Hooks for Callbacks {
     fn on_discovery(&self, events: Vec<DiscoveryEvent>) {
         let Some(callback) = self.on_discovery else { return };
-        let mut strings = Vec::new();
+        let mut strings = Strings::default();
         let batch: Vec<_> = events.iter().map(|event| self.convert(event, &mut strings)).collect();
         // SAFETY: the contract; `events` and `strings` outlive the call.
         unsafe { callback(self.context.get(), batch.as_ptr(), batch.len()) }

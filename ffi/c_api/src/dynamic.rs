@@ -2,7 +2,7 @@
 
 use crate::error::*;
 use crate::pointer::{borrow, create, delete, slice};
-use crate::values::{c_string, duration, petrel_guid_t};
+use crate::values::{c_string, duration, petrel_guid_t, Strings};
 use crate::{petrel_participant_t, petrel_topic_t};
 use petrel_cdr::StructType;
 use petrel_dds::xtypes::{decode, idl, LookupError, Value};
@@ -69,7 +69,7 @@ pub type petrel_value_visitor_t =
 #[derive(Default)]
 struct Arena<'t> {
     names: HashMap<&'t str, CString>,
-    texts: Vec<CString>,
+    texts: Strings,
     lists: Vec<Vec<petrel_value_t>>,
 }
 
@@ -103,10 +103,7 @@ impl<'t> Arena<'t> {
             Value::F32(value) => (*kind, *real) = (PETREL_VALUE_FLOAT, (*value).into()),
             Value::F64(value) => (*kind, *real) = (PETREL_VALUE_FLOAT, *value),
             Value::Char(value) => (*kind, *unsigned_integer) = (PETREL_VALUE_CHAR, (*value).into()),
-            Value::String(value) => {
-                self.texts.push(c_string(value));
-                (*kind, *text) = (PETREL_VALUE_STRING, self.texts[self.texts.len() - 1].as_ptr());
-            }
+            Value::String(value) => (*kind, *text) = (PETREL_VALUE_STRING, self.texts.one(value)),
             Value::Bytes(bytes) => {
                 (*kind, node.bytes, node.len) = (PETREL_VALUE_BYTES, bytes.as_ptr(), bytes.len());
             }

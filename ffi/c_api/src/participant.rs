@@ -3,7 +3,7 @@
 use crate::discovery::{petrel_discovery_callback_t, petrel_flush_callback_t, Callbacks};
 use crate::error::{boundary, petrel_result_t, Failure, Result};
 use crate::petrel_participant_t;
-use crate::pointer::{borrow, create, delete, output, text};
+use crate::pointer::{borrow, create, delete, output, path, text};
 use crate::values::{c_string, choice, petrel_bytes_t, petrel_guid_t, petrel_strings_t, Context};
 use petrel_dds::{DiscoveryRange, Drive, Participant, ParticipantConfig, Protocol};
 use std::ffi::{c_char, c_int, c_void};
@@ -78,7 +78,7 @@ impl petrel_participant_config_t {
                 static_peers: self.static_peers.read("static_peers")?,
                 name: if self.name.is_null() { "" } else { text(self.name, "name")? }.to_owned(),
                 user_data: self.user_data.read("user_data")?.to_vec(),
-                store: crate::durability::store_path(self.store),
+                store: path(self.store),
                 drive: if self.is_driven_externally { Drive::External } else { Drive::Thread },
                 type_lookup: self.type_lookup,
                 hooks: Some(Arc::new(callbacks)),

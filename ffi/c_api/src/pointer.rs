@@ -3,8 +3,10 @@
 //! Each function is unsafe for one reason: its pointer must be null or valid, as the header asks.
 
 use crate::error::{boundary, Failure, Result};
-use std::ffi::{c_char, c_void, CStr};
+use std::ffi::{c_char, c_void, CStr, OsStr};
 use std::mem::MaybeUninit;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 
 #[inline]
 pub(crate) unsafe fn borrow<'a, T>(pointer: *const T, name: &str) -> Result<&'a T> {
@@ -37,6 +39,12 @@ pub(crate) unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a 
     // SAFETY: the caller's string is terminated.
     let text = unsafe { CStr::from_ptr(pointer) }.to_str();
     text.map_err(|_| Failure::invalid(format_args!("{name} is not UTF-8")))
+}
+
+/// A file's name, which need not be UTF-8. `None` for null.
+pub(crate) unsafe fn path(name: *const c_char) -> Option<PathBuf> {
+    // SAFETY: the caller's string is terminated.
+    (!name.is_null()).then(|| OsStr::from_bytes(unsafe { CStr::from_ptr(name) }.to_bytes()).into())
 }
 
 /// A message in the caller's memory.

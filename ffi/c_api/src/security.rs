@@ -2,10 +2,10 @@
 //! would cost every process start-up time and memory.
 
 use crate::error::{Failure, Result, PETREL_BAD_KEYSTORE, PETREL_UNSUPPORTED};
+use crate::pointer::path;
 use petrel_security_api::{fingerprint, Enclave, Files, Load};
-use std::ffi::{c_char, c_void, CStr, CString, OsStr};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::PathBuf;
+use std::ffi::{c_char, c_void, CString};
+use std::os::unix::ffi::OsStringExt;
 use std::sync::Arc;
 
 const LIBRARY: &str = "libpetrel_security.so";
@@ -21,11 +21,6 @@ pub struct petrel_security_files_t {
     pub permissions: *const c_char,
     /// May be null.
     pub revocation_list: *const c_char,
-}
-
-unsafe fn path(text: *const c_char) -> Option<PathBuf> {
-    // SAFETY: the caller's text is null or terminated.
-    (!text.is_null()).then(|| OsStr::from_bytes(unsafe { CStr::from_ptr(text) }.to_bytes()).into())
 }
 
 impl petrel_security_files_t {

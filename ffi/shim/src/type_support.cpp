@@ -133,9 +133,7 @@ std::shared_ptr<MessageType> compile(const Members& source, std::string_view sep
   auto type = std::make_shared<MessageType>();
   const char* scope = source.message_namespace_;
   type->dds_name = prefix(scope, separator, "::") + "dds_::" + source.message_name_ + "_";
-  type->ros_name = prefix(scope, separator, "/") + source.message_name_;
   type->native_size = source.size_of_;
-  type->fini = source.fini_function;
 
   Description description;
   for (size_t index = 0; index < source.member_count_; ++index) {
@@ -155,8 +153,6 @@ std::shared_ptr<MessageType> compile(const Members& source, std::string_view sep
 
   petrel_type_info_t info{};
   check(petrel_type_get_info(compiled, &info));
-  type->is_plain = info.is_plain;
-  type->is_keyed = info.is_keyed;
   if (info.max_serialized_size != 0) {
     type->max_serialized_size = info.max_serialized_size;
   }

@@ -21,8 +21,6 @@ struct MessageType {
   std::shared_ptr<const petrel_type_t> compiled;
   /// As DDS announces it: `std_msgs::msg::dds_::String_`.
   std::string dds_name;
-  /// As the graph shows it: `std_msgs/msg/String`.
-  std::string ros_name;
   rosidl_type_hash_t hash{};
   /// `sizeof` a message.
   size_t native_size = 0;
@@ -30,14 +28,9 @@ struct MessageType {
   std::optional<size_t> max_serialized_size;
   /// Whether it has a string or a sequence, at any depth.
   bool has_containers = false;
-  /// Whether a message in memory is its own CDR, so that it can be loaned.
-  bool is_plain = false;
-  /// Whether topics of this type are keyed on this distribution.
-  bool is_keyed = false;
   /// Constructs a message with its default values in `native_size` bytes. A C++ message with
   /// containers may throw std::bad_alloc.
   std::function<void(void*)> init;
-  void (*fini)(void*) = nullptr;
 
   const petrel_type_t* handle() const { return compiled.get(); }
 };

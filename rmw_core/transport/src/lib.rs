@@ -1,4 +1,4 @@
-//! Everything in Petrel that touches the kernel: sockets, shared memory, clocks and wake-ups.
+//! What the protocol needs from the kernel: sockets, shared memory, clocks and wake-ups.
 
 pub mod clock;
 mod config;

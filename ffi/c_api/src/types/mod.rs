@@ -43,7 +43,7 @@ pub unsafe extern "C" fn petrel_type_new(
     description: *const petrel_type_description_t,
     out: *mut *mut petrel_type_t,
 ) -> petrel_result_t {
-    // SAFETY: the header's contract.
+    // SAFETY: the contract.
     boundary(|| unsafe {
         create(out, || Ok(petrel_type_t(borrow(description, "description")?.compile()?.into())))
     })
@@ -52,7 +52,7 @@ pub unsafe extern "C" fn petrel_type_new(
 /// Gives up the handle. Whatever was made with the type keeps it.
 #[no_mangle]
 pub unsafe extern "C" fn petrel_type_delete(ty: *mut petrel_type_t) {
-    // SAFETY: the header's contract.
+    // SAFETY: the contract.
     unsafe { delete(ty) }
 }
 
@@ -61,7 +61,7 @@ pub unsafe extern "C" fn petrel_type_get_info(
     ty: *const petrel_type_t,
     info: *mut petrel_type_info_t,
 ) -> petrel_result_t {
-    // SAFETY: the header's contract.
+    // SAFETY: the contract.
     boundary(|| unsafe {
         let plan = &borrow(ty, "type")?.0;
         output(info, "info")?.write(petrel_type_info_t {
@@ -80,7 +80,7 @@ pub unsafe extern "C" fn petrel_type_serialized_size(
     message: *const c_void,
     size: *mut usize,
 ) -> petrel_result_t {
-    // SAFETY: the header's contract.
+    // SAFETY: the contract.
     boundary(|| unsafe {
         let plan = &borrow(ty, "type")?.0;
         output(size, "size")?.write(plan.serialized_size(non_null(message, "message")?));
@@ -97,7 +97,7 @@ pub unsafe extern "C" fn petrel_type_serialize(
     capacity: usize,
     size: *mut usize,
 ) -> petrel_result_t {
-    // SAFETY: the header's contract. The plan only writes to the buffer.
+    // SAFETY: the contract. The plan only writes to the buffer.
     boundary(|| unsafe {
         let (plan, message) = (&borrow(ty, "type")?.0, non_null(message, "message")?);
         let buffer = non_null(buffer.cast(), "buffer")?.cast();
@@ -116,7 +116,7 @@ pub unsafe extern "C" fn petrel_type_deserialize(
     size: usize,
     message: *mut c_void,
 ) -> petrel_result_t {
-    // SAFETY: the header's contract.
+    // SAFETY: the contract.
     boundary(|| unsafe {
         let (plan, message) = (&borrow(ty, "type")?.0, non_null(message, "message")?);
         Ok(plan.deserialize(slice(sample, size, "sample")?.into(), message)?)
@@ -131,7 +131,7 @@ pub unsafe extern "C" fn petrel_type_key_hash(
     size: usize,
     hash: *mut u8,
 ) -> petrel_result_t {
-    // SAFETY: the header's contract.
+    // SAFETY: the contract.
     boundary(|| unsafe {
         let (plan, sample) = (&borrow(ty, "type")?.0, slice(sample, size, "sample")?);
         output(hash.cast::<[u8; 16]>(), "hash")?.write(plan.key_hash(sample.into())?);

@@ -10,7 +10,7 @@ use crate::*;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Weak};
 
-/// What is fixed when the writer is created.
+/// All but `has_rivals` is fixed when the writer is created.
 pub(super) struct Terms {
     pub context: Arc<Context>,
     pub writer: Weak<Writer>,
