@@ -228,8 +228,9 @@ impl Discovery {
             self.unmatch_remote(&data, may_return, turn);
             self.prune(&data.topic);
             self.report(DiscoveryEvent::EndpointLost(guid), turn);
+            // Only here: a forged deletion may name a built-in endpoint, whose keys must stay.
+            self.forget_keys(guid);
         }
-        self.forget_keys(guid);
     }
 
     pub fn ignore_endpoint(&mut self, guid: Guid, turn: &mut Turn) {

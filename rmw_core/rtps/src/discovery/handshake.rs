@@ -2,7 +2,7 @@
 //! the other a reply, and the first a final message.
 //!
 //! A handshake runs beside whatever is known of the participant, and replaces that only when it
-//! succeeds. So a peer that has lost us can start again, and a forged message breaks nothing.
+//! succeeds. So a peer that has lost us can start again, and a forged message admits nobody.
 
 use super::stateless::{self, Fragments};
 use super::*;

@@ -68,7 +68,9 @@ impl Discovery {
         }
         if sample.qos.kind != ChangeKind::Write {
             if self.believes_farewell(sender) {
-                self.remove_peer(sender, false, turn);
+                // Anyone could have sent it, so secured readers keep their place against replays.
+                let may_return = self.peers.get(&sender).is_some_and(|known| known.trust.is_some());
+                self.remove_peer(sender, may_return, turn);
             }
             return;
         }

@@ -37,7 +37,8 @@ impl Fragments {
         let Some(Fragment { index, size, sample_len }) = data.fragment else {
             return Some(data.bytes.to_vec());
         };
-        if sample_len > limits::HANDSHAKE_BYTES {
+        // Tiny fragments would cost far more memory than they hold.
+        if sample_len > limits::HANDSHAKE_BYTES || size < 256 {
             return None;
         }
         if self.of != (data.sequence, size, sample_len) {

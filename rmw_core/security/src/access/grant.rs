@@ -63,14 +63,20 @@ impl Criteria {
         let unnamed = [String::new()];
         let names = if access.partitions.is_empty() { &unnamed } else { access.partitions };
         let listed = &self.partitions;
+        let is_wild = |text: &str| text.contains(['*', '?', '[']);
         let partitions_fit = if allows {
             let listed = if listed.is_empty() { &unnamed } else { &listed[..] };
-            names.iter().all(|name| listed.iter().any(|pattern| fits(pattern, name)))
+            // An endpoint's own wildcard must not reach further than the rule's.
+            let covers = |pattern: &str, name: &str| match pattern.strip_suffix('*') {
+                _ if !is_wild(name) => fits(pattern, name),
+                Some(stem) if !is_wild(stem) => name.starts_with(stem),
+                _ => pattern == name,
+            };
+            names.iter().all(|name| listed.iter().any(|pattern| covers(pattern, name)))
         } else {
             // An endpoint's own wildcard could reach into any partition that is denied.
-            let meets = |name: &String| {
-                name.contains(['*', '?', '[']) || listed.iter().any(|pattern| fits(pattern, name))
-            };
+            let meets =
+                |name: &String| is_wild(name) || listed.iter().any(|pattern| fits(pattern, name));
             !self.has_tags && (listed.is_empty() || names.iter().any(meets))
         };
         partitions_fit && self.topics.iter().any(|pattern| fits(pattern, access.topic))

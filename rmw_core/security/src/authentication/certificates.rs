@@ -18,6 +18,10 @@ const STRENGTH: i32 = 2;
 
 /// At least one.
 pub(crate) fn certificates(pem: &[u8]) -> Result<Vec<X509>> {
+    // OpenSSL would ask the terminal for the pass phrase, and a peer can send this.
+    if String::from_utf8_lossy(pem).contains("Proc-Type") {
+        return Err("holds an encrypted PEM block".into());
+    }
     let all = X509::stack_from_pem(pem).map_err(because("holds a damaged certificate"))?;
     Some(all).filter(|all| !all.is_empty()).ok_or_else(|| "holds no PEM certificate".into())
 }
@@ -179,5 +183,19 @@ pub(super) fn check_signature(signer: &X509Ref, bytes: &[u8], signature: &[u8]) 
     match verify() {
         Ok(true) => Ok(()),
         _ => Err("the handshake is not signed with the certificate's key".into()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_encrypted_certificate_is_refused_without_a_prompt() {
+        let pem = "-----BEGIN CERTIFICATE-----\nProc-Type: 4,ENCRYPTED\n\
+                   DEK-Info: AES-128-CBC,00000000000000000000000000000000\n\n\
+                   AAAAAAAAAAAAAAAAAAAAAA==\n-----END CERTIFICATE-----\n";
+        assert_eq!(
+            super::certificates(pem.as_bytes()).unwrap_err(),
+            "holds an encrypted PEM block"
+        );
     }
 }

@@ -63,6 +63,14 @@ fn all_partitions_must_be_allowed_and_none_denied() {
 }
 
 #[test]
+fn an_endpoints_wildcard_reaches_no_further_than_its_rule() {
+    let body = rule("allow", "<id>0</id>", "t", &["?", "arm/*"]);
+    let grant = grant(&body, 0, START).unwrap();
+    assert!(publish(&grant, "t", &["x", "?", "arm/left/*"]).is_ok());
+    assert!(publish(&grant, "t", &["*"]).is_err() && publish(&grant, "t", &["ar*"]).is_err());
+}
+
+#[test]
 fn a_grant_holds_only_between_its_dates() {
     let holds = [-1, 0, 60, 61].map(|offset| grant("", 0, START + offset).is_ok());
     assert_eq!(holds, [false, true, true, false]);
