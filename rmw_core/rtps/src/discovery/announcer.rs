@@ -71,6 +71,13 @@ impl Announcer {
         (self.due, self.sent) = (now, 0);
     }
 
+    /// Starts a burst of announcements that are newer than the farewell. They wait a little, as Fast
+    /// DDS reads multicast on another thread, which must not overtake the farewell.
+    pub(super) fn return_after_farewell(&mut self, context: &Context, now: Moment) {
+        const PAUSE: Duration = Duration::from_millis(200);
+        self.set_locators(self.data.locators.clone(), context, now + PAUSE);
+    }
+
     pub(super) fn farewell(&mut self, context: &Context) -> Vec<u8> {
         let key = encode_key(context.prefix.with(EntityId::PARTICIPANT));
         self.datagram(ChangeKind::DisposeAndUnregister, &key, context)

@@ -38,8 +38,7 @@ impl Discovery {
             }
             let farewell = self.announcer.farewell(&self.context);
             doubtful.iter().filter_map(peer).for_each(|peer| peer.send_announcement(&farewell));
-            // A burst of announcements that are newer than the farewell.
-            self.announcer.set_locators(self.announcer.data.locators.clone(), &self.context, now);
+            self.announcer.return_after_farewell(&self.context, now);
         }
         self.context.set_alarm(&self.alarm, *due);
     }

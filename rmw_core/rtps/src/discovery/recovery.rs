@@ -57,9 +57,7 @@ impl Discovery {
                     .iter_mut()
                     .for_each(|out| out.push(&farewell));
                 peer.send_announcement(&self.announcer.farewell(&self.context));
-                // A burst of announcements that are newer than the farewell.
-                let locators = self.announcer.data.locators.clone();
-                self.announcer.set_locators(locators, &self.context, turn.now);
+                self.announcer.return_after_farewell(&self.context, turn.now);
             }
         }
     }
