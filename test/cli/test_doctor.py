@@ -1,6 +1,7 @@
 """Stages each fault, and checks the diagnosis and what the nodes log."""
 
 import json
+import re
 import shutil
 import signal
 import sys
@@ -160,7 +161,7 @@ def test_a_switch_that_drops_multicast(robot, laptop):
     node(laptop, "far", FAST_DDS)
     (problem,) = diagnose(robot, ["multicast"], ROS_STATIC_PEERS="laptop")
     assert (problem["severity"], parties(problem)) == ("fault", {"/far": "node"})
-    assert "No multicast arrives from laptop" in problem["cause"]
+    assert re.search(r"No multicast arrives from (laptop \()?10\.77\.0\.2\b", problem["cause"])
 
     near = node(robot, "near", ROS_STATIC_PEERS="laptop")
     eventually(near.node_names, ["/far", "/near"])

@@ -1,6 +1,7 @@
 """petrel ls, top and echo on ROS nodes."""
 
 import json
+import os
 import subprocess
 
 from command import STRING, node, petrel
@@ -32,7 +33,8 @@ def test_ls_shows_hosts_vendors_nodes_and_paths(network, robot, laptop):
     members = {
         ("/talker", "robot", "Petrel"),
         ("/near", "robot", "Petrel"),
-        ("/far", "laptop", "Fast DDS"),
+        # Fast DDS 3 does not announce its host's name.
+        ("/far", "laptop" if os.environ["ROS_DISTRO"] == "jazzy" else None, "Fast DDS"),
     }
     paths = {"/talker": "in-process", "/near": "shared memory", "/far": "UDP"}
     for host, reported in (robot, True), (laptop, False):

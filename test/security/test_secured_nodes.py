@@ -94,7 +94,7 @@ def test_a_refused_endpoint_names_the_topic_and_the_rule(stage, store):
         node.publisher(topic="brakes", type=STRING)
     with pytest.raises(RemoteError):
         node.subscription(topic="camera", type=STRING)
-    # rcl replaces this error with one of its own, and prints it.
+    # rcl replaces this error with one of its own, so it is logged too.
     cause = 'subscribe to topic "rt/camera": no rule of grant "/a" allows it'
     eventually(lambda: cause in node.peer.log, True)
 

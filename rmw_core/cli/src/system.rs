@@ -38,7 +38,10 @@ impl Member {
     pub fn host_name(&self) -> Option<&str> {
         let names = [report::HOST_PROPERTY, "fastdds.physical_data.host", "__Hostname"];
         // Fast DDS adds a number after a colon.
-        report::property(&self.data, &names)?.split(':').next()
+        let name = report::property(&self.data, &names)?.split(':').next()?;
+        // Fast DDS 3 gives the machine's id instead, which tells a person nothing.
+        let is_id = name.len() == 32 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
+        (!is_id).then_some(name)
     }
 
     pub fn host(&self) -> String {

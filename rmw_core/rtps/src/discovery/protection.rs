@@ -42,8 +42,12 @@ impl Discovery {
         let Some(security) = &self.context.security else { return Ok(()) };
         let now = self.context.turn().unix_seconds(&self.context);
         let rules = authorize(security, Some(security.enclave.permissions()), data, now);
-        data.parameters
-            .push(Info::of_endpoint(&rules.map_err(ConfigError::Denied)?).parameter(true));
+        let rules = rules.map_err(|cause| {
+            // Callers such as rcl replace the error with one of their own.
+            self.context.warn(cause.clone());
+            ConfigError::Denied(cause)
+        })?;
+        data.parameters.push(Info::of_endpoint(&rules).parameter(true));
         Ok(())
     }
 
