@@ -84,6 +84,8 @@ DEFAULT = [
     _floor("udp-2m", "Floor: two hosts, only send 2 MB within the MTU",
            partial(scenarios.udp_floor, roles=("udp-burst", "udp-sink"), size=2 * MB, hz=30)),
     _floor("memcpy", "Floor: copy 4 MB", partial(solo, role="memcpy", size=4 * MB, **_BRIEF)),
+    _floor("memcpy-30hz", "Floor: copy 4 MB at 30 Hz",
+           partial(solo, role="memcpy", size=4 * MB, **_AT_30_HZ)),
     _plotted("rtt-64", "64 B round trip", _latency(2, cpu=1), 64),
     _trip("rtt-1khz", "64 B round trip at 1 kHz", _latency(2, cpu=2), hz=1000),
     _trip("rtt-idle", "64 B round trip, 200 idle subscriptions", _latency(2), idle=200),
