@@ -213,9 +213,10 @@ impl<'a> Cursor<'a> {
     pub fn wide_length(&mut self, bound: usize) -> Result<usize, Fault> {
         match self.format.is_xcdr2() {
             true => match self.length(usize::MAX, 1)? {
-// Reading whole units and skipping the bytes would end in different places.
-bytes if bytes % 2 == 1 => Err(Fault::Truncated),
-bytes => check_bound(bytes / 2, bound), },
+                // Reading whole units and skipping the bytes would end in different places.
+                bytes if bytes % 2 == 1 => Err(Fault::Truncated),
+                bytes => check_bound(bytes / 2, bound),
+            },
             false => self.length(bound, 4),
         }
     }

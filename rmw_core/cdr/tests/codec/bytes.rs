@@ -86,8 +86,8 @@ fn malformed_values_have_their_own_faults() {
     let wide = little_endian(&[1, 0, 0, 0, 0, 0, 1, 0]);
     assert_eq!(read(WSTRING, &wide), Err(Fault::CodeUnit(0x10000)));
     let half_a_unit_in_xcdr2 = [0, 7, 0, 0, 3, 0, 0, 0, b'a', 0, b'b', 0];
-assert_eq!(read(WSTRING, &half_a_unit_in_xcdr2), Err(Fault::Truncated));
-assert_eq!(read(U8.into(), &[0, 3, 0, 0, 1]), Err(Fault::Encapsulation(3)));
+    assert_eq!(read(WSTRING, &half_a_unit_in_xcdr2), Err(Fault::Truncated));
+    assert_eq!(read(U8.into(), &[0, 3, 0, 0, 1]), Err(Fault::Encapsulation(3)));
     assert_eq!(read(U8.into(), &[0, 1, 0, 3, 1, 0, 0, 0]), Ok(list![1u8]));
 
     BUDGET.set(0);
