@@ -75,7 +75,8 @@ pub enum Reach {
 pub trait Path: Send + Sync {
     fn reach(&self) -> Reach;
 
-    /// The largest datagram that travels without IP fragmentation; at most 65,500.
+    /// The largest datagram that travels without IP fragmentation; at most
+    /// [`DATAGRAM_BYTES`](crate::limits::DATAGRAM_BYTES).
     fn max_datagram(&self) -> usize;
 
     /// Sends `bytes`, cut into datagrams of the given lengths. What the socket cannot take yet

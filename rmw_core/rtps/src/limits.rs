@@ -4,6 +4,8 @@ const MIB: usize = 1 << 20;
 
 /// One serialized sample.
 pub const SAMPLE_BYTES: usize = 1024 * MIB;
+/// One datagram, or one message on a stream.
+pub const DATAGRAM_BYTES: usize = 65_500;
 /// Remote participants known at once.
 pub const PARTICIPANTS: usize = 4096;
 /// Remote endpoints known at once.

@@ -65,13 +65,7 @@ impl Participant {
         config: EndpointConfig,
         observer: Arc<dyn Observer>,
     ) -> Result<Arc<Writer>, ConfigError> {
-        self.discover(|discovery, turn| {
-            let data = Arc::new(discovery.describe(&config, true)?);
-            let announcement = discovery.encode(&data)?;
-            let writer = Writer::new(&self.context, data, &config, Role::Topic, observer);
-            discovery.add_writer(&writer, &announcement, turn);
-            Ok(writer)
-        })
+        self.create_topic_writer(&config, observer, |writer| Ok(writer.clone()))
     }
 
     /// Creates a writer for a durability service. `fill` runs under discovery's lock, before the
@@ -82,13 +76,23 @@ impl Participant {
         observer: Arc<dyn Observer>,
         fill: impl FnOnce(&KeptWriter) -> Result<T, E>,
     ) -> Result<T, E> {
+        self.create_topic_writer(config, observer, |writer| fill(&KeptWriter::new(writer.clone())))
+    }
+
+    /// The writer is announced and matched only once `prepare` has succeeded.
+    fn create_topic_writer<T, E: From<ConfigError>>(
+        &self,
+        config: &EndpointConfig,
+        observer: Arc<dyn Observer>,
+        prepare: impl FnOnce(&Arc<Writer>) -> Result<T, E>,
+    ) -> Result<T, E> {
         self.discover(|discovery, turn| {
             let data = Arc::new(discovery.describe(config, true)?);
             let announcement = discovery.encode(&data)?;
             let writer = Writer::new(&self.context, data, config, Role::Topic, observer);
-            let filled = fill(&KeptWriter::new(writer.clone()))?;
+            let prepared = prepare(&writer)?;
             discovery.add_writer(&writer, &announcement, turn);
-            Ok(filled)
+            Ok(prepared)
         })
     }
 

@@ -3,7 +3,7 @@ use super::{Peer, RouteId};
 use crate::secure::Shield;
 use crate::turn::Turn;
 use crate::wire::{Data, Emit, Header};
-use crate::{Moment, Path, Timestamp};
+use crate::{limits, Moment, Path, Timestamp};
 use petrel_buffer::PayloadMut;
 use smallvec::SmallVec;
 use std::sync::Arc;
@@ -47,7 +47,7 @@ impl<'a> Outbox<'a> {
         Some(Self {
             peer,
             now: turn.now,
-            max_datagram: path.max_datagram().clamp(512, 65_500) - wrapping,
+            max_datagram: path.max_datagram().clamp(512, limits::DATAGRAM_BYTES) - wrapping,
             envelope,
             envelopes: 0,
             path,

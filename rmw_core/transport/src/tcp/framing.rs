@@ -1,10 +1,11 @@
 //! What a connection carries: the caller's greeting, then RTPS messages, each after its length.
 
+use petrel_rtps::limits::DATAGRAM_BYTES;
+
 /// Ends with the version of this framing. The caller's own port follows, big-endian.
 const GREETING: &[u8; 8] = b"PETREL\0\x01";
 const GREETING_LEN: usize = GREETING.len() + 2;
 pub(super) const LENGTH_LEN: usize = 4;
-pub(super) const MAX_MESSAGE: usize = 65_500;
 /// An RTPS header.
 const MIN_MESSAGE: usize = 20;
 
@@ -38,7 +39,7 @@ pub(super) fn next<'a>(
         (true, &[a, b, c, d, ref rest @ ..]) => {
             let len = u32::from_be_bytes([a, b, c, d]) as usize;
             match rest.get(..len) {
-                _ if !(MIN_MESSAGE..=MAX_MESSAGE).contains(&len) => return Err(Garbage),
+                _ if !(MIN_MESSAGE..=DATAGRAM_BYTES).contains(&len) => return Err(Garbage),
                 Some(message) if message.starts_with(b"RTPS") => {
                     (Item::Message(message), LENGTH_LEN + len)
                 }

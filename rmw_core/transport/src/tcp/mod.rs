@@ -181,7 +181,7 @@ impl Path for TcpPath {
     }
 
     fn max_datagram(&self) -> usize {
-        framing::MAX_MESSAGE
+        petrel_rtps::limits::DATAGRAM_BYTES
     }
 
     fn send(&self, bytes: &[u8], lengths: &[usize]) {

@@ -1,6 +1,7 @@
 //! Creating UDP sockets and setting the options that `socket2` lacks.
 
 use crate::fork::Private;
+use petrel_rtps::limits::DATAGRAM_BYTES;
 use socket2::{Domain, Socket, Type};
 use std::io;
 use std::net::{IpAddr, SocketAddr};
@@ -56,6 +57,6 @@ impl Route {
             SocketAddr::V6(_) => (rustix::net::sockopt::ipv6_mtu(&*probe), 48),
         };
         let mtu = mtu.unwrap_or(1500) as usize;
-        Ok(Self { source, max_datagram: mtu.saturating_sub(headers).min(65_500) })
+        Ok(Self { source, max_datagram: mtu.saturating_sub(headers).min(DATAGRAM_BYTES) })
     }
 }
