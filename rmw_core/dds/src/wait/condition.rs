@@ -111,25 +111,14 @@ impl Condition {
         listener: Option<Listener>,
         backlog: impl FnOnce() -> usize,
     ) {
-        if status == Status::DataAvailable && !self.is_forked() {
-            // So that the backlog includes what has been sent already.
-            self.catch_up();
-            self.update_eagerness(|eagerness| eagerness.has_listener = listener.is_some());
-        }
-        self.listen(status.mask(), listener, backlog);
-    }
-
-    /// As [`Self::set_listener`], for [`Self::trigger`].
-    pub fn set_trigger_listener(&self, listener: Option<Listener>) {
-        self.listen(TRIGGERED, listener, || usize::from(self.raised() & TRIGGERED != 0));
-    }
-
-    fn listen(&self, mask: u32, listener: Option<Listener>, backlog: impl FnOnce() -> usize) {
         if self.is_forked() {
             return;
         }
-        let is_set = listener.is_some();
-        if mask & (DATA | TRIGGERED) != 0 {
+        let (mask, is_set) = (status.mask(), listener.is_some());
+        if status == Status::DataAvailable {
+            // So that the backlog includes what has been sent already.
+            self.catch_up();
+            self.update_eagerness(|eagerness| eagerness.has_listener = is_set);
             self.listeners.take_untold(mask);
         }
         self.listeners.replace(mask, listener);

@@ -24,22 +24,33 @@ fn a_listener_hears_what_came_before_it_and_needs_no_wait_set() {
     });
 }
 
+/// In one participant, so that a write calls the listener itself. It has no socket, and so needs no
+/// isolation.
+fn neighbours() -> (Writer, Reader) {
+    let home = start(ParticipantConfig { range: DiscoveryRange::Off, ..Default::default() });
+    connect(&home, &home, "near")
+}
+
+fn listen(reader: &Reader, listener: impl Fn(usize) + Send + Sync + 'static) {
+    reader.endpoint().set_listener(Status::DataAvailable, Some(Arc::new(listener))).unwrap();
+}
+
 #[test]
-fn clearing_a_listener_waits_for_its_call_but_triggering_does_not() {
-    let (guard, is_running) = (Guard::new(), Arc::new(AtomicBool::new(false)));
+fn clearing_a_listener_waits_for_its_call_but_writing_does_not() {
+    let ((writer, reader), is_running) = (neighbours(), Arc::new(AtomicBool::new(false)));
     let (release, released) = mpsc::channel::<()>();
     let (flag, released) = (is_running.clone(), Mutex::new(released));
-    guard.condition().set_trigger_listener(Some(Arc::new(move |_| {
+    listen(&reader, move |_| {
         flag.store(true, SeqCst);
         let _ = released.lock().unwrap().recv();
         flag.store(false, SeqCst);
-    })));
+    });
     std::thread::scope(|scope| {
-        scope.spawn(|| guard.trigger());
+        scope.spawn(|| write(&writer, 1));
         eventually("the call", || is_running.load(SeqCst));
-        guard.trigger();
+        write(&writer, 2);
         let clear = || {
-            guard.condition().set_trigger_listener(None);
+            reader.endpoint().set_listener(Status::DataAvailable, None).unwrap();
             is_running.load(SeqCst)
         };
         assert!(!while_asleep(clear, || drop(release)));
@@ -47,19 +58,17 @@ fn clearing_a_listener_waits_for_its_call_but_triggering_does_not() {
 }
 
 #[test]
-fn a_listener_may_replace_itself_trigger_itself_and_panic() {
-    let (guard, (sender, calls)) = (Guard::new(), mpsc::channel());
-    let inner = guard.clone();
-    guard.condition().set_trigger_listener(Some(Arc::new(move |_| {
-        let next = sender.clone();
-        inner.condition().set_trigger_listener(Some(Arc::new(move |count| {
-            next.send(("second", count)).unwrap();
-        })));
-        inner.trigger();
+fn a_listener_may_replace_itself_write_to_itself_and_panic() {
+    let (ends, (sender, calls)) = (Arc::new(neighbours()), mpsc::channel());
+    let inner = ends.clone();
+    listen(&ends.1, move |_| {
+        let ((writer, reader), next) = (&*inner, sender.clone());
+        listen(reader, move |count| next.send(("second", count)).unwrap());
+        write(writer, 2);
         sender.send(("first", 1)).unwrap();
         std::panic::resume_unwind(Box::new("a fault in the application"));
-    })));
-    guard.trigger();
+    });
+    write(&ends.0, 1);
     assert_eq!(calls.try_iter().collect::<Vec<_>>(), [("first", 1), ("second", 2)]);
 }
 
