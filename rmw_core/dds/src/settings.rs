@@ -29,7 +29,7 @@ pub struct RateLimit {
 impl RateLimit {
     /// From `TOPIC=HERTZ`.
     fn parse(text: &str) -> Option<Self> {
-        let (topic, rate) = text.rsplit_once('=').filter(|(topic, _)| !topic.trim().is_empty())?;
+        let (topic, rate) = text.split_once('=').filter(|(topic, _)| !topic.trim().is_empty())?;
         let hertz: f64 =
             rate.to_ascii_lowercase().trim().trim_end_matches("hz").trim().parse().ok()?;
         let separation = Duration::try_from_secs_f64(hertz.recip()).ok()?;
@@ -134,9 +134,11 @@ impl Variables<'_> {
     }
 
     fn apply_ros(&self, config: ParticipantConfig) -> Result<ParticipantConfig> {
-        let domains = format!("a whole number from 0 to {MAX_DOMAIN}");
+        let domains = format!("a whole number from 0 to {MAX_DOMAIN}, with no leading zero");
         let domain = self.parse("ROS_DOMAIN_ID", &domains, |text| {
-            text.parse().ok().filter(|domain| *domain <= MAX_DOMAIN)
+            // To rcl, a leading zero means octal: its nodes take 010 for domain 8.
+            let most = if text.starts_with('0') { 7 } else { MAX_DOMAIN };
+            text.parse().ok().filter(|domain| *domain <= most)
         })?;
         // As in rcl, ROS_LOCALHOST_ONLY wins over the two newer variables.
         let (range, static_peers) = if self.choice("ROS_LOCALHOST_ONLY", &SWITCH)? == Some(true) {
@@ -237,6 +239,7 @@ mod tests {
         for bad in [&b"/scan"[..], b"/scan=0", b"/scan=-1", b"=5", b"/scan=fast", b"/scan=nan"] {
             assert_eq!(limits(bad).unwrap_err().variable, "PETREL_RATE_LIMITS");
         }
+        assert!(limits(b"/scan=2 /odom=5").is_err() && limits(b"/scan=2,5").is_err());
     }
 
     #[test]
@@ -266,9 +269,10 @@ mod tests {
             message("PETREL_CONNEXT_DIALECT", &b"fast\x1b"[..]),
             r#"PETREL_CONNEXT_DIALECT holds "fast\u{1b}", but it accepts one of: standard, cyclone"#
         );
-        for value in [&b"233"[..], b"-1", b"4 2"] {
-            assert!(message("ROS_DOMAIN_ID", value).ends_with("a whole number from 0 to 232"));
+        for value in [&b"233"[..], b"-1", b"4 2", b"010"] {
+            assert!(message("ROS_DOMAIN_ID", value).contains("a whole number from 0 to 232"));
         }
+        assert_eq!(read(&[("ROS_DOMAIN_ID", b"07")]).unwrap().domain, 7);
         assert!(message("PETREL_INTERFACES", b"eth\xff").starts_with("PETREL_INTERFACES holds"));
     }
 }
