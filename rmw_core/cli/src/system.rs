@@ -4,6 +4,7 @@ use crate::multicast::Heard;
 use crate::ros::{self, Name, Node};
 use crate::Result;
 use petrel_dds::report::{self, EndpointReport, PeerReport, Report};
+use petrel_dds::xtypes::TYPE_INFORMATION;
 use petrel_dds::{Capabilities, EndpointData, Guid, GuidPrefix, ParticipantData, Via};
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -125,7 +126,6 @@ impl Pair<'_> {
 
     /// Whether XTypes decides on their types, in place of the names.
     pub fn has_type_information(&self) -> bool {
-        const TYPE_INFORMATION: u16 = 0x0075;
         let has = |data: &EndpointData| data.parameters.iter().any(|p| p.id == TYPE_INFORMATION);
         Name::of(&self.writer.data.topic).kind == ros::Kind::Dds
             && has(self.writer.data)

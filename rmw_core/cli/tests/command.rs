@@ -110,6 +110,16 @@ fn hostile_names_stay_text_in_every_output() {
     });
 }
 
+fn doctor_tells_place_from<T: DdsType>() {
+    let [source, sink] = [(); 2].map(|()| Participant::new(ParticipantConfig::default()).unwrap());
+    let (group, qos) = (GroupConfig::default, Qos::default);
+    let (ours, theirs) = (Topic::of::<Place>("place").unwrap(), Topic::of::<T>("place").unwrap());
+    let _writer = source.publisher(group()).typed_writer(&ours, qos()).unwrap();
+    let _reader = sink.subscriber(group()).typed_reader(&theirs, qos()).unwrap();
+    let is_named = |_| petrel(&["doctor", "--wait=0.1"]).contains("different definitions of Place");
+    assert!((0..10).any(is_named));
+}
+
 #[test]
 fn doctor_tells_types_apart_by_their_definitions_where_they_have_one_name() {
     #[derive(DdsType)]
@@ -117,13 +127,13 @@ fn doctor_tells_types_apart_by_their_definitions_where_they_have_one_name() {
     struct Named {
         x: String,
     }
+    /// Announced to Petrel alone.
+    #[derive(DdsType)]
+    #[dds(name = "Place")]
+    struct Tiny {
+        x: i8,
+    }
     isolated!();
-    let [source, sink] = [(); 2].map(|()| Participant::new(ParticipantConfig::default()).unwrap());
-    let (group, qos) = (GroupConfig::default, Qos::default);
-    let (ours, theirs) =
-        (Topic::of::<Place>("place").unwrap(), Topic::of::<Named>("place").unwrap());
-    let _writer = source.publisher(group()).typed_writer(&ours, qos()).unwrap();
-    let _reader = sink.subscriber(group()).typed_reader(&theirs, qos()).unwrap();
-    let is_named = |_| petrel(&["doctor", "--wait=0.1"]).contains("different definitions of Place");
-    assert!((0..10).any(is_named));
+    doctor_tells_place_from::<Named>();
+    doctor_tells_place_from::<Tiny>();
 }

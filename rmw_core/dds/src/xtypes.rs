@@ -23,3 +23,6 @@
 
 pub use crate::type_lookup::LookupError;
 pub use petrel_xtypes::{check_assignable, decode, idl, Mismatch, Unusable, Value};
+
+/// The id of an announced type among an endpoint's [`parameters`](crate::EndpointData::parameters).
+pub const TYPE_INFORMATION: u16 = petrel_xtypes::TypeInformation::PARAMETER;
