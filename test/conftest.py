@@ -1,8 +1,10 @@
-"""Isolates pytest, however it was started, and provides the network fixture."""
+"""Isolates pytest, however it was started, and provides the marks and hosts of every folder."""
+
+import shutil
 
 import pytest
 
-from harness import PETREL, Network, isolate
+from harness import CYCLONE_PEER, PETREL, Network, isolate
 
 
 def pytest_addoption(parser):
@@ -21,8 +23,25 @@ def pytest_configure(config):
     isolate()
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("petrel_only") and item.config.getoption("rmw") != PETREL:
+        pytest.skip("only Petrel promises this")
+    if item.get_closest_marker("cyclone_peer") and not shutil.which(CYCLONE_PEER):
+        pytest.skip(f"{CYCLONE_PEER} is not built: scripts/test builds it")
+
+
 @pytest.fixture
 def network(request):
     mark = request.node.get_closest_marker("network")
     with Network(**mark.kwargs if mark else {}) as made:
         yield made
+
+
+@pytest.fixture
+def robot(network):
+    return network.add_host("robot")
+
+
+@pytest.fixture
+def laptop(network):
+    return network.add_host("laptop")

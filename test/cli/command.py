@@ -11,6 +11,7 @@ from harness.peer import PATIENCE_SECONDS
 
 STRING = "std_msgs/msg/String"
 IMAGE = "sensor_msgs/msg/Image"
+CHATTER = {"topic": "chatter", "type": STRING}
 
 
 def node(host: Host, name: str, rmw: str = PETREL, **env: str) -> Remote:

@@ -2,19 +2,17 @@
 
 import json
 import re
-import shutil
 import signal
 import sys
 
 import pytest
 
-from command import IMAGE, STRING, diagnose, node, parties, petrel, warnings
-from harness import CYCLONE, FAST_DDS, PETREL, Peer, eventually, is_installed
+from command import CHATTER, IMAGE, STRING, diagnose, node, parties, petrel, warnings
+from harness import CYCLONE, CYCLONE_PEER, FAST_DDS, PETREL, Peer, eventually, is_installed
 from harness.rmw import launcher
 from security.keystores import Keystore
 
-CHATTER = {"topic": "chatter", "type": STRING}
-CYCLONE_PEER = "petrel_cyclone_peer"
+pytestmark = pytest.mark.petrel_only
 
 # With an argument, its std_msgs is as if built from another definition.
 TALKER = """
@@ -34,19 +32,14 @@ rclpy.spin(node)
 """
 
 
-def start_cyclone(host, role):
-    if not shutil.which(CYCLONE_PEER):
-        pytest.skip(f"{CYCLONE_PEER} is not built: scripts/test builds it")
-    host.start([CYCLONE_PEER, role], foreign=True)
-
-
 def firewall(host, rule):
     chain = f"chain input {{ type filter hook input priority 0; {rule}; }}"
     host.run(["nft", "-f", "-"], stdin=f"table ip test {{\n{chain}\n}}\n")
 
 
+@pytest.mark.cyclone_peer
 def test_a_healthy_system_of_three_vendors_has_no_fault_and_logs_nothing(robot, laptop):
-    start_cyclone(laptop, "mirror")
+    laptop.start([CYCLONE_PEER, "mirror"], foreign=True)
     places = [(robot, PETREL), (robot, PETREL), (laptop, PETREL), (robot, FAST_DDS)]
     places += [(laptop, FAST_DDS)] + [(laptop, CYCLONE)] * is_installed(CYCLONE)
     peers = [Peer(host, rmw) for host, rmw in places]
@@ -121,8 +114,9 @@ def test_differing_type_hashes(robot):
     assert f"publisher has RIHS01_{'ab' * 32}, and the subscriber has RIHS01_" in problem["cause"]
 
 
+@pytest.mark.cyclone_peer
 def test_a_fast_dds_client_facing_a_cyclone_server(robot):
-    start_cyclone(robot, "server")
+    robot.start([CYCLONE_PEER, "server"], foreign=True)
     node(robot, "caller", FAST_DDS).client(name="negate")
     (problem,) = diagnose(robot, ["service_dialect"])
     assert problem["topics"] == ["/negate"]

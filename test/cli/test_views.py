@@ -4,10 +4,12 @@ import json
 import os
 import subprocess
 
-from command import STRING, node, petrel
+import pytest
+
+from command import CHATTER, node, petrel
 from harness import FAST_DDS, eventually
 
-CHATTER = {"topic": "chatter", "type": STRING}
+pytestmark = pytest.mark.petrel_only
 
 
 def test_ls_shows_hosts_vendors_nodes_and_paths(network, robot, laptop):

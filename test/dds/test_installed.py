@@ -29,8 +29,8 @@ def test_the_c_examples_build_with_pkg_config_and_talk(network, tmp_path):
     assert subscriber.communicate(timeout=30)[0].splitlines() == [*moves, "RED has gone"]
 
 
-def test_a_rate_limit_holds_for_the_subscription_that_it_names(network):
-    peer = Peer(network.add_host("robot"), PETREL, {"PETREL_RATE_LIMITS": " /arm/scan = 0.001 "})
+def test_a_rate_limit_holds_for_the_subscription_that_it_names(robot):
+    peer = Peer(robot, PETREL, {"PETREL_RATE_LIMITS": " /arm/scan = 0.001 "})
     node = peer.node(name="listener", namespace="/arm")
     received = {}
     for name in "scan", "pose":

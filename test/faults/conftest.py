@@ -1,4 +1,4 @@
-"""Two hosts, and workers that must end cleanly."""
+"""Workers that must end cleanly."""
 
 import os
 
@@ -11,16 +11,6 @@ from faults.driver import Worker
 def full():
     """Whether to run the rows that take minutes or gigabytes at their full size."""
     return os.environ.get("PETREL_FAULTS") == "full"
-
-
-@pytest.fixture
-def robot(network):
-    return network.add_host("robot")
-
-
-@pytest.fixture
-def laptop(network):
-    return network.add_host("laptop")
 
 
 @pytest.fixture

@@ -12,10 +12,11 @@ from .host import Host
 from .isolation import isolate
 from .network import Link, Network
 from .peer import Peer, Remote, RemoteError, eventually
-from .rmw import CYCLONE, FAST_DDS, PETREL, find_library, is_installed
+from .rmw import CYCLONE, CYCLONE_PEER, FAST_DDS, PETREL, find_library, is_installed
 
 __all__ = [
     "CYCLONE",
+    "CYCLONE_PEER",
     "FAST_DDS",
     "PETREL",
     "Capture",

@@ -7,6 +7,8 @@ from pathlib import Path
 PETREL = "rmw_petrel"
 FAST_DDS = "rmw_fastrtps_cpp"
 CYCLONE = "rmw_cyclonedds_cpp"
+# The program of test/interop/cyclone.
+CYCLONE_PEER = "petrel_cyclone_peer"
 
 # Fast DDS allocates whatever length it reads from a request in another dialect.
 FOREIGN_MEMORY_BYTES = 2_000_000 * 1024

@@ -37,11 +37,6 @@ def pytest_generate_tests(metafunc):
         )
 
 
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("petrel_only") and item.config.getoption("rmw") != PETREL:
-        pytest.skip("only Petrel promises this")
-
-
 class Stage:
     """A network and the peers on it. Ours must shut down cleanly and never panic."""
 

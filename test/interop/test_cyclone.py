@@ -2,28 +2,27 @@
 
 import hashlib
 import random
-import shutil
 import subprocess
 
 import pytest
 
-from harness import CYCLONE, FAST_DDS, eventually, is_installed
+from harness import CYCLONE, CYCLONE_PEER, FAST_DDS, eventually, is_installed
 from steps import IMAGE, answer_to, await_match, call, exchange
 
-PROGRAM = "petrel_cyclone_peer"
 
-
-@pytest.fixture(params=["one-host", "two-hosts"])
+@pytest.fixture(
+    params=[
+        pytest.param(name, marks=pytest.mark.cyclone_peer) for name in ("one-host", "two-hosts")
+    ]
+)
 def hosts(request, stage):
     """Our host, and Cyclone's."""
-    if not shutil.which(PROGRAM):
-        pytest.skip(f"{PROGRAM} is not built: scripts/test builds it")
     ours = stage.network.add_host("ours")
     return ours, ours if request.param == "one-host" else stage.network.add_host("theirs")
 
 
 def start_client(host, first, count, size):
-    command = [PROGRAM, "client", str(first), str(count), str(size)]
+    command = [CYCLONE_PEER, "client", str(first), str(count), str(size)]
     process = host.start(command, foreign=True, stdout=subprocess.PIPE)
 
     def check():
@@ -35,7 +34,7 @@ def start_client(host, first, count, size):
 
 def test_images_cross_both_ways(stage, hosts):
     ours, theirs = hosts
-    mirror = theirs.start([PROGRAM, "mirror"], foreign=True)
+    mirror = theirs.start([CYCLONE_PEER, "mirror"], foreign=True)
     node = stage.spawn(ours).node(name="node")
     publisher = node.publisher(topic="ping", type=IMAGE)
     subscription = node.subscription(topic="pong", type=IMAGE)
@@ -51,7 +50,7 @@ def test_images_cross_both_ways(stage, hosts):
 
 def test_we_call_a_cyclone_server(stage, hosts):
     ours, theirs = hosts
-    theirs.start([PROGRAM, "server"], foreign=True)
+    theirs.start([CYCLONE_PEER, "server"], foreign=True)
     node = stage.spawn(ours).node(name="caller")
     clients = [node.client(name="negate") for _ in range(2)]
     for turn, size in enumerate([0, 3, 100_001], 1):

@@ -83,8 +83,7 @@ def test_an_impossible_domain_is_an_error_that_names_it(stage):
 @pytest.mark.parametrize("other", [None, FAST_DDS], ids=["same", "fastdds"])
 @pytest.mark.parametrize("who_names_the_peer", ["we", "they"])
 @pytest.mark.network(multicast=False)
-def test_without_multicast_one_side_names_the_other(stage, other, who_names_the_peer):
-    robot, laptop = stage.network.add_host("robot"), stage.network.add_host("laptop")
+def test_without_multicast_one_side_names_the_other(stage, robot, laptop, other, who_names_the_peer):
     we = who_names_the_peer == "we"
     # An address where nobody answers comes first.
     ours = stage.spawn(robot, **{PEERS: "10.77.0.200;laptop" * we}).node(name="ours")
@@ -95,8 +94,7 @@ def test_without_multicast_one_side_names_the_other(stage, other, who_names_the_
 
 @pytest.mark.petrel_only
 @pytest.mark.network(multicast=False)
-def test_settings_work_as_people_type_them(stage):
-    robot, laptop = stage.network.add_host("robot"), stage.network.add_host("laptop")
+def test_settings_work_as_people_type_them(stage, robot, laptop):
     typed = {
         PEERS: " 10.77.0.200; 10.77.0.201, Laptop;\r",
         "PETREL_SHARED_MEMORY": "Off\r",
@@ -121,8 +119,7 @@ if os.environ.get("ROS_DISTRO") == "jazzy":
 
 @pytest.mark.petrel_only
 @pytest.mark.parametrize("env", LOCAL_ONLY, ids=lambda env: next(iter(env)))
-def test_localhost_sends_nothing_off_the_host_and_takes_nothing(stage, env, tmp_path):
-    robot, laptop = stage.network.add_host("robot"), stage.network.add_host("laptop")
+def test_localhost_sends_nothing_off_the_host_and_takes_nothing(stage, robot, laptop, env, tmp_path):
     capture = stage.network.capture(tmp_path / "wire.pcapng")
     first, second = (stage.spawn(robot, **env).node(name=name) for name in ("first", "second"))
     outsiders = [

@@ -1,20 +1,15 @@
 """TRANSIENT durability through the C ABI, against Cyclone and ROS 2."""
 
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import find_library
+from harness import CYCLONE_PEER, find_library
 from steps import IMAGE
 
-CYCLONE_PEER = "petrel_cyclone_peer"
 TRANSIENT_LOCAL, TRANSIENT, PERSISTENT = "123"
 pytestmark = [pytest.mark.petrel_only, pytest.mark.xdist_group("durability")]
-needs_cyclone = pytest.mark.skipif(
-    not shutil.which(CYCLONE_PEER), reason=f"{CYCLONE_PEER} is not built: scripts/test builds it"
-)
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +29,7 @@ def latecomer(network, program):
     return network.add_host("latecomer")
 
 
-@needs_cyclone
+@pytest.mark.cyclone_peer
 def test_late_cyclone_readers_get_what_a_deleted_writer_left(latecomer):
     def recall(kind):
         return latecomer.run(
@@ -52,7 +47,7 @@ def test_a_late_ros_subscription_gets_it_too(stage, latecomer):
     assert [image["width"] for image in subscription.wait("message", 2)] == [2, 3]
 
 
-@needs_cyclone
+@pytest.mark.cyclone_peer
 def test_our_transient_reader_matches_cyclones_transient_writer(network, program):
     network.add_host("theirs").start([CYCLONE_PEER, "keep"], foreign=True)
     lines = network.add_host("ours").run([program, "recall"]).splitlines()

@@ -1,17 +1,15 @@
 """IPv6, and TCP where UDP is blocked, between hosts."""
 
 import re
-import shutil
 import sys
 
 import pytest
 
-from harness import eventually
+from harness import CYCLONE_PEER, eventually
 from steps import IMAGE, await_match, call, connect, exchange
 
 pytestmark = pytest.mark.petrel_only
 
-CYCLONE_PEER = "petrel_cyclone_peer"
 CYCLONE_IPV6 = {"CYCLONEDDS_URI": "<General><Transport>udp6</Transport></General>"}
 TCP = {"PETREL_TRANSPORT": "tcp"}
 ALL_UDP = "meta l4proto udp drop"
@@ -106,7 +104,7 @@ def test_static_peers_over_ipv6(stage, peer):
     exchange(source, stage.spawn(second).node(name="sink"))
 
 
-@pytest.mark.skipif(not shutil.which(CYCLONE_PEER), reason=f"{CYCLONE_PEER} is not built")
+@pytest.mark.cyclone_peer
 @pytest.mark.parametrize("addresses", ["routable", "link-local", "dual-stack"])
 def test_cyclone_in_its_ipv6_mode(stage, addresses):
     is_dual, prefixes = addresses == "dual-stack", ["fe80"] + ["fd00"] * (addresses != "link-local")
