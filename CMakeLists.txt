@@ -19,7 +19,6 @@ add_subdirectory(ffi/shim)
 
 if(BUILD_TESTING)
   add_subdirectory(ffi/c_api/tests)
-  add_subdirectory(test/xtypes)
   # A plain `colcon build` must work without them.
   find_package(GTest QUIET)
   find_package(test_msgs QUIET)

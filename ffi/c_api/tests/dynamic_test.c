@@ -1,21 +1,7 @@
 // A C program decodes a type that only another participant knows.
-#include <petrel.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <string.h>
-#include <unistd.h>
 
-#define CHECK(condition)                                                             \
-  if (!(condition)) {                                                                \
-    fprintf(stderr, "line %d: %s\n%s\n", __LINE__, #condition, petrel_last_error()); \
-    _exit(1);                                                                        \
-  }
-#define OK(call) CHECK((call) == PETREL_OK)
-#define EVENTUALLY(condition)                  \
-  for (int tries = 0; !(condition); ++tries) { \
-    CHECK(tries < 30000);                      \
-    usleep(1000);                              \
-  }
+#include "check.h"
 
 typedef struct {
   double value;
@@ -89,7 +75,7 @@ static void on_sample(void* type, const uint8_t* data, size_t len) {
 }
 
 int main(void) {
-  const uint64_t patience = 30000000000;
+  require_isolation();
   const petrel_participant_config_t config = {.type_lookup = true, .on_discovery = on_discovery};
   petrel_participant_t* participant;
   OK(petrel_participant_new(&config, &participant));
