@@ -263,6 +263,6 @@ FAULTS = [
 ALL = {workload.name: workload for workload in [*DEFAULT, *WIDE, *FAULTS]}
 
 # Each role of the program runs in one of these.
-_SMOKE_NAMES = """futex udp memcpy rtt-64 service fan-out stream codec rclpy-64 loan-64 filter
-    net-1m start crowd-20 c-joints late-join serialized callbacks entities kill"""
+_SMOKE_NAMES = """futex udp udp-2m memcpy rtt-64 service fan-out stream codec rclpy-64 loan-64
+    filter net-1m start crowd-20 c-joints late-join serialized callbacks entities kill"""
 SMOKE = [ALL[name] for name in _SMOKE_NAMES.split()]
