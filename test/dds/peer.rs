@@ -1,11 +1,10 @@
 //! Building and driving the other vendors' programs, and Petrel's side of each test.
 
+pub use crate::common::*;
 use petrel_dds::*;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::time::Duration;
 
-pub const PATIENCE: Duration = Duration::from_secs(30);
 const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../test/dds");
 
 /// A program that answers each line with a line.
@@ -69,7 +68,7 @@ pub struct Petrel(pub Participant);
 
 impl Petrel {
     pub fn start() -> Self {
-        Self(Participant::new(ParticipantConfig::default()).unwrap())
+        Self(participant())
     }
 
     pub fn writer<T: DdsType>(
@@ -93,25 +92,6 @@ impl Petrel {
 
 pub fn keep_all() -> Qos {
     Qos { history: History::KeepAll, ..Qos::default() }
-}
-
-/// The counts of `status`, once `is_done` accepts them.
-pub fn await_counts(
-    endpoint: &Endpoint,
-    status: Status,
-    is_done: impl Fn(Counts) -> bool,
-) -> Counts {
-    loop {
-        let counts = endpoint.take_status(status).unwrap();
-        if is_done(counts) {
-            return counts;
-        }
-        assert!(endpoint.condition().wait_for(status, Some(PATIENCE)).unwrap(), "no {status:?}");
-    }
-}
-
-pub fn await_matches(endpoint: &Endpoint, count: i64) {
-    await_counts(endpoint, Status::Matched, |counts| counts.current == count);
 }
 
 pub fn next<T: DdsType>(reader: &TypedReader<T>) -> TypedSample<T> {

@@ -1,8 +1,8 @@
+pub use crate::common::*;
 use petrel_dds::*;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub const PATIENCE: Duration = Duration::from_secs(30);
 pub const TOPIC: &str = "xtypes";
 
 #[derive(DdsType, Debug, PartialEq)]
@@ -69,10 +69,6 @@ pub fn widened() -> Extended {
     Extended { color: "BLUE".into(), x: 1, y: 2, shapesize: 30, fill: Fill::Solid, angle: 0.0 }
 }
 
-pub fn participant() -> Participant {
-    Participant::new(ParticipantConfig::default()).unwrap()
-}
-
 fn latched() -> Qos {
     Qos { durability: Durability::TransientLocal, ..Qos::default() }
 }
@@ -91,10 +87,6 @@ pub fn subscribe<T: DdsType>(participant: &Participant) -> TypedReader<T> {
 
 pub fn receive<T: DdsType>(reader: &TypedReader<T>) -> T {
     reader.take_within(PATIENCE).unwrap().expect("no sample came").into_data().unwrap()
-}
-
-pub fn await_status(endpoint: &Endpoint, status: Status) {
-    assert!(endpoint.condition().wait_for(status, Some(PATIENCE)).unwrap(), "no {status:?}");
 }
 
 pub fn assert_refused(endpoint: &Endpoint) {

@@ -1,16 +1,22 @@
-//! Network namespaces for tests, so that none of them reaches a real network.
+//! Network namespaces for tests, so that none of them reaches a real network, and the probes that
+//! several crates' tests use.
 
 use rustix::thread::{move_into_link_name_space, LinkNameSpaceType};
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 /// Names the test that a process was isolated for.
 const MARKER: &str = "PETREL_ISOLATED_TEST";
 /// After this long, a test that hangs is killed.
-const PATIENCE_SECONDS: u32 = 120;
+const LIFETIME_SECONDS: u32 = 120;
+/// Only a failing test waits this long, so it can be generous to a loaded machine.
+pub const PATIENCE: Duration = Duration::from_secs(30);
 
 /// As the first line of a test, runs the rest of it in a process of its own, in a new network
 /// namespace that has only loopback. Where namespaces are forbidden, prints that it is skipped.
@@ -35,6 +41,12 @@ pub fn enter<F>(_function_in_test: F) -> bool {
     }
     let mut command = Command::new(std::env::current_exe().unwrap());
     command.args([name, "--exact", "--include-ignored", "--nocapture"]).env(MARKER, name);
+    // A developer's ROS_DOMAIN_ID would part those that read it from those that do not.
+    for (variable, _) in std::env::vars_os() {
+        if variable.as_encoded_bytes().starts_with(b"ROS_") {
+            command.env_remove(variable);
+        }
+    }
     let (user, group) = id_maps();
     // SAFETY: the closure only makes system calls; its paths are too short to be allocated.
     unsafe { command.pre_exec(move || isolate_process(&user, &group)) };
@@ -84,7 +96,7 @@ fn isolate_process(user_map: &str, group_map: &str) -> io::Result<()> {
     }
     rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
     // SAFETY: takes no pointer.
-    unsafe { libc::alarm(PATIENCE_SECONDS) };
+    unsafe { libc::alarm(LIFETIME_SECONDS) };
     Ok(())
 }
 
@@ -160,4 +172,43 @@ pub fn remove_system_calls(numbers: &[libc::c_long]) {
     let mode = libc::c_ulong::from(libc::SECCOMP_MODE_FILTER);
     // SAFETY: the kernel copies the program, which outlives the call.
     crate::checked(unsafe { libc::prctl(libc::PR_SET_SECCOMP, mode, &program) } as isize).unwrap();
+}
+
+#[track_caller]
+pub fn eventually(what: &str, mut is_done: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !is_done() {
+        assert!(start.elapsed() < PATIENCE, "never happened: {what}");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+pub fn open_descriptors() -> usize {
+    std::fs::read_dir("/proc/self/fd").unwrap().count()
+}
+
+thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+
+/// A global allocator that counts each thread's allocations.
+pub struct Counting;
+
+impl Counting {
+    /// Those of the calling thread so far.
+    pub fn allocations(&self) -> usize {
+        ALLOCATIONS.get()
+    }
+}
+
+// SAFETY: the system allocator does the work.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promises are passed on.
+        unsafe { System.dealloc(block, layout) }
+    }
 }

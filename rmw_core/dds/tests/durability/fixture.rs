@@ -1,10 +1,8 @@
 use petrel_cdr::{KeyEncoding, Layout, Member, MemberLayout, Plan, Primitive};
 use petrel_cdr::{StructLayout, StructType};
 use petrel_dds::*;
+pub use petrel_transport::testing::PATIENCE;
 use std::sync::Arc;
-use std::time::Duration;
-
-pub const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Has no socket, and so needs no isolation.
 pub fn alone() -> ParticipantConfig {

@@ -1,29 +1,10 @@
 use crate::fixture::*;
 use petrel_dds::*;
 use petrel_transport::isolated;
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
-thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
-
-struct Counting;
+use petrel_transport::testing::Counting;
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
-
-// SAFETY: the system allocator does the work.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promises are passed on.
-        unsafe { System.dealloc(block, layout) }
-    }
-}
 
 #[test]
 fn write_wait_take_and_loans_allocate_nothing_once_warm() {
@@ -42,7 +23,7 @@ fn write_wait_take_and_loans_allocate_nothing_once_warm() {
         }
     };
     let allocations_in_a_batch = || {
-        let before = ALLOCATIONS.get();
+        let before = ALLOCATOR.allocations();
         for id in 0..500 {
             write(&writer, id).unwrap();
             receive(&|reader| assert_eq!(try_take(reader).unwrap().0, id));
@@ -52,7 +33,7 @@ fn write_wait_take_and_loans_allocate_nothing_once_warm() {
                 reader.return_loan(reader.take_loan().unwrap().unwrap().0.as_ptr()).unwrap();
             });
         }
-        ALLOCATIONS.get() - before
+        ALLOCATOR.allocations() - before
     };
     assert!(allocations_in_a_batch() > 0, "the count works");
     // Discovery may still be finishing on this thread, so warming up can take a few batches.
@@ -66,13 +47,13 @@ fn a_derived_keyed_type_allocates_nothing_once_warm() {
     let (writer, reader) = crate::typed::pair(Qos::default());
     let (sent, mut taken) = (crate::typed::robot(&"x".repeat(300), 1), DdsType::default_value());
     let mut allocations_in_a_batch = || {
-        let before = ALLOCATIONS.get();
+        let before = ALLOCATOR.allocations();
         for _ in 0..200 {
             writer.write(&sent).unwrap();
             await_status(reader.endpoint(), Status::DataAvailable);
             assert!(reader.take_into(&mut taken).unwrap().is_some() && taken == sent);
         }
-        ALLOCATIONS.get() - before
+        ALLOCATOR.allocations() - before
     };
     let batches: Vec<_> = (0..5).map(|_| allocations_in_a_batch()).collect();
     assert!(batches[0] > 0 && batches.contains(&0), "{batches:?}");

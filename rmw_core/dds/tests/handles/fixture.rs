@@ -1,11 +1,9 @@
+pub use crate::common::*;
 use petrel_cdr::{Access, Container, KeyEncoding, Layout, Member, MemberLayout};
 use petrel_cdr::{Plan, Primitive, StructLayout, StructType, Type};
 use petrel_dds::*;
 use std::ffi::c_void;
 use std::sync::Arc;
-use std::time::Duration;
-
-pub const PATIENCE: Duration = Duration::from_secs(30);
 
 /// Plain, with padding at its end.
 #[repr(C)]
@@ -53,10 +51,6 @@ pub fn bounded() -> Topic {
     planned("bounded", 16, vec![(member, 0, Layout::Sequence(container, Layout::Primitive.into()))])
 }
 
-pub fn participant() -> Participant {
-    Participant::new(ParticipantConfig::default()).unwrap()
-}
-
 pub fn keep_last(depth: u32) -> Qos {
     Qos { history: History::KeepLast(depth), ..Qos::default() }
 }
@@ -67,16 +61,6 @@ pub fn writer(participant: &Participant, topic: &Topic, config: impl Into<Writer
 
 pub fn reader(participant: &Participant, topic: &Topic, config: impl Into<ReaderConfig>) -> Reader {
     participant.subscriber(GroupConfig::default()).reader(topic, config.into()).unwrap()
-}
-
-pub fn await_status(endpoint: &Endpoint, status: Status) {
-    assert!(endpoint.condition().wait_for(status, Some(PATIENCE)).unwrap(), "no {status:?}");
-}
-
-pub fn await_matches(endpoint: &Endpoint, count: i64) {
-    while endpoint.take_status(Status::Matched).unwrap().current != count {
-        await_status(endpoint, Status::Matched);
-    }
 }
 
 /// A matched writer and reader, in a participant each that only they keep alive.

@@ -1,6 +1,8 @@
 //! The handles, between participants of one process. Each test has its own network namespace.
 
 mod allocation;
+#[path = "../common/mod.rs"]
+mod common;
 mod fixture;
 mod lifetime;
 mod loans;

@@ -1,15 +1,11 @@
+pub use crate::common::*;
 use petrel_dds::*;
-use std::time::{Duration, Instant};
+pub use petrel_transport::testing::eventually;
 
-pub const PATIENCE: Duration = Duration::from_secs(30);
 pub const DATA: u32 = Status::DataAvailable.mask();
 
 pub fn start(config: ParticipantConfig) -> Participant {
     Participant::new(config).unwrap()
-}
-
-pub fn participant() -> Participant {
-    start(ParticipantConfig::default())
 }
 
 /// Participants that use shared memory, and those that use UDP.
@@ -34,18 +30,8 @@ pub fn reader(participant: &Participant, topic: &str) -> Reader {
     participant.subscriber(GroupConfig::default()).reader(&topic, lossless().into()).unwrap()
 }
 
-pub fn eventually(what: &str, mut is_done: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !is_done() {
-        assert!(start.elapsed() < PATIENCE, "never happened: {what}");
-        std::thread::sleep(Duration::from_millis(1));
-    }
-}
-
 pub fn await_match(endpoint: &Endpoint) {
-    while endpoint.take_status(Status::Matched).unwrap().current == 0 {
-        assert!(endpoint.condition().wait_for(Status::Matched, Some(PATIENCE)).unwrap());
-    }
+    await_counts(endpoint, Status::Matched, |counts| counts.current > 0);
 }
 
 pub fn connect(from: &Participant, to: &Participant, topic: &str) -> (Writer, Reader) {
@@ -77,8 +63,7 @@ pub fn receive(wait_set: &WaitSet, reader: &Reader) -> u32 {
 pub fn warm_up(writer: &Writer, reader: &Reader) {
     for expected in 0..50 {
         write(writer, expected);
-        let condition = reader.endpoint().condition();
-        assert!(condition.wait_for(Status::DataAvailable, Some(PATIENCE)).unwrap());
+        await_status(reader.endpoint(), Status::DataAvailable);
         assert_eq!(number(reader.take().unwrap().unwrap()), expected);
     }
 }

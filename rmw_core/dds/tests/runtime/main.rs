@@ -1,5 +1,7 @@
 //! The driver and the wait sets, with real sockets, threads and processes.
 
+#[path = "../common/mod.rs"]
+mod common;
 mod fixture;
 mod listeners;
 mod network;

@@ -1,7 +1,7 @@
 use crate::fixture::*;
 use petrel_dds::*;
 use petrel_transport::isolated;
-use petrel_transport::testing::shell;
+use petrel_transport::testing::{open_descriptors, shell};
 use std::io::{Read, Write};
 use std::panic::{catch_unwind, AssertUnwindSafe};
 use std::time::Duration;
@@ -29,8 +29,7 @@ fn in_child(work: impl FnOnce()) -> Box<dyn FnOnce()> {
 #[test]
 fn the_one_thread_is_named_takes_no_signals_and_leaves_nothing_behind() {
     isolated!();
-    let descriptors = || std::fs::read_dir("/proc/self/fd").unwrap().count();
-    let before = descriptors();
+    let before = open_descriptors();
     each_transport(|config| {
         let (writer, reader) = connect(&start(config.clone()), &start(config), "cycle");
         warm_up(&writer, &reader);
@@ -40,7 +39,7 @@ fn the_one_thread_is_named_takes_no_signals_and_leaves_nothing_behind() {
             assert_eq!(u64::from_str_radix(&masks[0], 16).unwrap() >> (signal - 1) & 1, 1);
         }
         drop((writer, reader));
-        assert_eq!(descriptors(), before);
+        assert_eq!(open_descriptors(), before);
         eventually("no thread", || thread_status("petrel", "Name").is_empty());
     });
 }

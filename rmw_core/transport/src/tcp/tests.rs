@@ -1,5 +1,6 @@
 use super::*;
 use crate::isolated;
+use crate::testing::{open_descriptors, PATIENCE};
 use std::io::Write;
 use std::net::TcpStream;
 use std::time::Instant;
@@ -26,16 +27,12 @@ fn send(path: &TcpPath, message: &[u8]) {
 fn serve(from: &Tcp, to: &Tcp, mut is_done: impl FnMut(&[Vec<u8>]) -> bool) -> Vec<Vec<u8>> {
     let (start, mut received) = (Instant::now(), Vec::new());
     while !is_done(&received) {
-        assert!(start.elapsed() < Duration::from_secs(30), "stalled after {}", received.len());
+        assert!(start.elapsed() < PATIENCE, "stalled after {}", received.len());
         from.receive(&mut |_, _| ());
         to.receive(&mut |message, _| received.push(message.to_vec()));
         std::thread::sleep(Duration::from_micros(200));
     }
     received
-}
-
-fn descriptors() -> usize {
-    std::fs::read_dir("/proc/self/fd").unwrap().count()
 }
 
 #[test]
@@ -78,10 +75,10 @@ fn the_answer_takes_the_callers_connection_and_a_restart_is_followed() {
             !all.is_empty()
         });
         assert_eq!(received[0], message(round, 30));
-        let before = descriptors();
+        let before = open_descriptors();
         send(&far.path(address(1001), Reach::Subnet), &message(7, 40));
         assert_eq!(serve(&far, &near, |all| !all.is_empty()), [message(7, 40)]);
-        assert_eq!(descriptors(), before);
+        assert_eq!(open_descriptors(), before);
     }
 }
 
@@ -110,10 +107,10 @@ fn silent_callers_are_bounded_and_keep_no_peer_out() {
     setrlimit(Resource::Nofile, Rlimit { current: Some(40), ..usual }).unwrap();
     let (near, far) = (listen(1001), listen(1002));
     setrlimit(Resource::Nofile, usual).unwrap();
-    let before = descriptors();
+    let before = open_descriptors();
     let crowd: Vec<_> = (0..100).map(|_| TcpStream::connect(address(1002)).unwrap()).collect();
     let path = near.path(address(1002), Reach::Subnet);
     send(&path, &message(1, 50));
     assert_eq!(serve(&near, &far, |all| !all.is_empty()), [message(1, 50)]);
-    assert_eq!(descriptors() - before - crowd.len() - 1, 10);
+    assert_eq!(open_descriptors() - before - crowd.len() - 1, 10);
 }

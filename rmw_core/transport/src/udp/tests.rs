@@ -2,22 +2,14 @@
 
 use super::*;
 use crate::poll::{Event, Interest, Poller};
-use crate::testing::{remove_system_calls, shell, Host};
+use crate::testing::{eventually, remove_system_calls, shell, Host, PATIENCE};
 use crate::{isolated, DiscoveryRange::*};
 use std::net::UdpSocket;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 fn config(range: DiscoveryRange, peers: &[&str]) -> NetworkConfig {
     let static_peers = peers.iter().map(|peer| peer.to_string()).collect();
     NetworkConfig { range, static_peers, ..NetworkConfig::default() }
-}
-
-fn eventually(what: &str, mut is_done: impl FnMut() -> bool) {
-    let start = Instant::now();
-    while !is_done() {
-        assert!(start.elapsed() < Duration::from_secs(20), "never happened: {what}");
-        std::thread::sleep(Duration::from_millis(1));
-    }
 }
 
 fn at(address: &str) -> Locator {
@@ -146,7 +138,7 @@ fn every_pair_of_ranges_meets_on_one_host_without_multicast_flags_or_routes() {
     }
     // As Fast DDS and Cyclone listen when confined to this host.
     let foreign = UdpSocket::bind("0.0.0.0:7472").unwrap();
-    foreign.set_read_timeout(Some(Duration::from_secs(20))).unwrap();
+    foreign.set_read_timeout(Some(PATIENCE)).unwrap();
     for node in &nodes {
         node.announce(true);
         assert_eq!(foreign.recv(&mut [0; 64]).unwrap(), 20);
@@ -330,7 +322,7 @@ fn a_backlog_leaves_in_order_as_the_poller_reports_room() {
     sender.poller.add(receiver.network.user().as_fd(), 0, Interest::Read).unwrap();
     let (mut received, mut events) = (Vec::new(), [Event::NONE; 2]);
     while received.len() < sent.len() {
-        let events = sender.poller.wait(&mut events, Some(Duration::from_secs(20))).unwrap();
+        let events = sender.poller.wait(&mut events, Some(PATIENCE)).unwrap();
         assert!(!events.is_empty(), "stalled after {} datagrams", received.len());
         if events.iter().any(|event| event.token() == 7) {
             sender.network.flush();

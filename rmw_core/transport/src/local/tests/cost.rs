@@ -1,26 +1,7 @@
 use super::*;
 use crate::isolated;
+use crate::testing::Counting;
 use petrel_buffer::{BODY_ALIGN, HEADER_LEN};
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
-thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
-
-struct Counting;
-
-// SAFETY: it forwards to the system's allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's promise is the same.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
-        // SAFETY: as for `alloc`.
-        unsafe { System.dealloc(start, layout) }
-    }
-}
 
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
@@ -52,9 +33,9 @@ fn a_warm_link_neither_allocates_nor_faults() {
             assert_eq!(copy[len - 1], value);
         };
         (0..100).for_each(|value| hop(&mut nodes, value));
-        let before = (ALLOCATIONS.get(), page_faults());
+        let before = (ALLOCATOR.allocations(), page_faults());
         (0..100).for_each(|value| hop(&mut nodes, value));
-        assert_eq!(ALLOCATIONS.get(), before.0, "payloads of {len} bytes");
+        assert_eq!(ALLOCATOR.allocations(), before.0, "payloads of {len} bytes");
         // The kernel may move a few pages; one large payload alone has a thousand.
         assert!(page_faults() - before.1 < 30, "payloads of {len} bytes");
     }

@@ -8,6 +8,7 @@ mod meeting;
 
 use super::*;
 use crate::poll::Poller;
+use crate::testing::open_descriptors;
 use petrel_rtps::{LinkFull, Urgency};
 use rustix::process::{self, Pid, Resource, Rlimit, Signal, WaitOptions};
 use std::collections::{HashMap, VecDeque};
@@ -259,8 +260,4 @@ fn mappings(name: &str) -> Vec<String> {
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
     let lines = maps.lines().filter(|line| line.contains(name));
     lines.map(|line| line.split(' ').nth(1).unwrap().to_owned()).collect()
-}
-
-fn open_descriptors() -> usize {
-    std::fs::read_dir("/proc/self/fd").unwrap().count()
 }
