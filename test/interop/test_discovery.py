@@ -83,7 +83,9 @@ def test_an_impossible_domain_is_an_error_that_names_it(stage):
 @pytest.mark.parametrize("other", [None, FAST_DDS], ids=["same", "fastdds"])
 @pytest.mark.parametrize("who_names_the_peer", ["we", "they"])
 @pytest.mark.network(multicast=False)
-def test_without_multicast_one_side_names_the_other(stage, robot, laptop, other, who_names_the_peer):
+def test_without_multicast_one_side_names_the_other(
+    stage, robot, laptop, other, who_names_the_peer
+):
     we = who_names_the_peer == "we"
     # An address where nobody answers comes first.
     ours = stage.spawn(robot, **{PEERS: "10.77.0.200;laptop" * we}).node(name="ours")
@@ -119,7 +121,9 @@ if os.environ.get("ROS_DISTRO") == "jazzy":
 
 @pytest.mark.petrel_only
 @pytest.mark.parametrize("env", LOCAL_ONLY, ids=lambda env: next(iter(env)))
-def test_localhost_sends_nothing_off_the_host_and_takes_nothing(stage, robot, laptop, env, tmp_path):
+def test_localhost_sends_nothing_off_the_host_and_takes_nothing(
+    stage, robot, laptop, env, tmp_path
+):
     capture = stage.network.capture(tmp_path / "wire.pcapng")
     first, second = (stage.spawn(robot, **env).node(name=name) for name in ("first", "second"))
     outsiders = [

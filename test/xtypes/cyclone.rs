@@ -128,7 +128,10 @@ fn names_decide_while_it_does_not_answer_and_types_once_it_does() {
 
 #[test]
 fn version_11_exchanges_shapes_and_gives_out_its_type() {
-    let Some(python) = in_venv("python", "version_11") else { return };
+    let Some(python) = in_venv("python", "version_11_exchanges_shapes_and_gives_out_its_type")
+    else {
+        return;
+    };
     isolated!();
     let mut peer = Peer::start(python, &[&format!("{SOURCES}/peer.py")]);
     assert_eq!(echo(&participant()), EXTENDED_JSON);

@@ -60,7 +60,7 @@ pub fn enter<F>(_function_in_test: F) -> bool {
         // Not `eprintln!`, which the test harness hides for a test that passes.
         Err(error) => {
             let _ =
-                writeln!(io::stderr(), "SKIPPED {path}: cannot make a network namespace: {error}");
+                writeln!(io::stderr(), "SKIPPED {name}: cannot make a network namespace: {error}");
         }
     }
     false

@@ -86,8 +86,8 @@ fn another_user_is_told_nothing_whoever_connects() {
         rustix::thread::set_thread_res_uid(user, user, user)
     };
     if std::thread::spawn(become_stranger).join().unwrap().is_err() {
-        let note = "SKIPPED another_user_is_told_nothing_whoever_connects: it needs root";
-        return writeln!(io::stderr(), "{note}").unwrap();
+        let name = "local::tests::meeting::another_user_is_told_nothing_whoever_connects";
+        return writeln!(io::stderr(), "SKIPPED {name}: it needs root").unwrap();
     }
     isolated!();
     let circle = Circle::of_this_process(0).unwrap();
