@@ -133,8 +133,8 @@ DEFAULT = [
 # fmt: on
 
 
-def _wide(name: str, title: str, **options: Any) -> Workload:
-    return _trip(name, title, _latency(), **(_BRIEF | options))
+def _wide(name: str, title: str, cpu: float | None = None, **options: Any) -> Workload:
+    return _trip(name, title, _latency(cpu=cpu), **(_BRIEF | options))
 
 
 def _tenfold(name: str, title: str, size: int, **options: Any) -> list[Workload]:
@@ -207,8 +207,11 @@ WIDE = [
               size_option="depth", roles=("late-joiner", "latch"), latched=True),
     _wide("serialized", "300 KB round trip through a serialized take",
           size=300 * KB, serialized=True),
-    _wide("callbacks", "64 B round trip with callbacks", callbacks=True),
-    _wide("net-callbacks", "Two hosts, 64 B round trip with callbacks", callbacks=True, far=True),
+    _wide("callbacks", "64 B round trip with callbacks", callbacks=True, cpu=1),
+    _trip("callbacks-1khz", "64 B round trip with callbacks at 1 kHz", _latency(), callbacks=True,
+          hz=1000),
+    _wide("net-callbacks", "Two hosts, 64 B round trip with callbacks",
+          callbacks=True, cpu=1, far=True),
     _wide("service-100k", "100 KB service round trip", roles=_SERVICE, size=100 * KB),
     _wide("net-tf", "Two hosts, TFMessage of 200 links, round trip", type="tf", size=200, far=True),
     _writers(10),

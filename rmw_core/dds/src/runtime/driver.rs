@@ -2,6 +2,7 @@
 
 use super::environment::{Delivery, Transports};
 use super::handover::Handover;
+use super::source::{Source, Sources};
 use super::{call_out, Drive, Hooks, RuntimeConfig, StartError};
 use crate::report::Reporter;
 use crate::type_lookup::TypeLookup;
@@ -28,39 +29,6 @@ const LINGER_STEP: Duration = Duration::from_millis(1);
 const BATCHES: usize = 16;
 const TIDY_PERIOD: Duration = Duration::from_secs(5);
 
-/// What a poller's token stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Source {
-    /// The poller's own bell.
-    Bell,
-    User,
-    Doorbell,
-    /// In a wait set's poller: the driver's, which no thread of ours watches.
-    Background,
-    Discovery,
-    Links,
-    Interfaces,
-    Room,
-    Alarm,
-    /// The end of an executor's lease on the socket for user data.
-    Lease,
-    /// Another process asks for a report.
-    Report,
-    /// The TypeLookup service has work.
-    Types,
-}
-
-impl Source {
-    #[inline]
-    pub fn of(token: u64) -> Self {
-        use Source::*;
-        [
-            Bell, User, Doorbell, Background, Discovery, Links, Interfaces, Room, Alarm, Lease,
-            Report, Types,
-        ][token as usize]
-    }
-}
-
 pub(crate) struct Driver {
     pub(super) protocol: Arc<Participant>,
     pub(super) transports: Arc<Transports>,
@@ -78,6 +46,8 @@ pub(crate) struct Driver {
     pub awaited_conditions: crate::wait::ConditionList,
     /// Turns that have asked for the hooks to run. The first runs them for all.
     hook_requests: AtomicUsize,
+    /// Readers for which no wait set receives.
+    eager_readers: AtomicUsize,
     next_tidy: Mutex<Moment>,
     /// Held while the order of the pollers changes.
     enlisting: Mutex<()>,
@@ -128,6 +98,7 @@ impl Driver {
             builtin_conditions: Default::default(),
             awaited_conditions: Default::default(),
             hook_requests: AtomicUsize::new(0),
+            eager_readers: AtomicUsize::new(0),
             next_tidy: Mutex::new(clock::now() + TIDY_PERIOD),
             enlisting: Mutex::new(()),
             handover: Handover::default(),
@@ -264,10 +235,18 @@ impl Driver {
 
     /// One round of background work, which waits at most `timeout` for something to do.
     pub fn turn(&self, timeout: Option<Duration>) {
+        self.work(self.poll(timeout));
+    }
+
+    pub(super) fn poll(&self, timeout: Option<Duration>) -> Sources {
         let mut events = [Event::NONE; 16];
         // Only a descriptor that the application has closed makes this fail.
         let events = self.poller.wait(&mut events, timeout).expect("Petrel's epoll is closed");
-        let is_ready = |source| events.iter().any(|event| Source::of(event.token()) == source);
+        Sources::of(events)
+    }
+
+    pub(super) fn work(&self, ready: Sources) {
+        let is_ready = |source| ready.has(source);
         // Samples come before the news that their writer has left.
         if self.is_socket_lent()
             || [Source::User, Source::Bell, Source::Discovery].into_iter().any(is_ready)
@@ -332,7 +311,6 @@ impl Driver {
         if now >= *next {
             *next = now + TIDY_PERIOD;
             drop(next);
-
             self.network().into_iter().for_each(Network::report_errors);
         }
     }
@@ -390,11 +368,18 @@ impl Driver {
 
     /// Counts a reader that needs every sample fetched at once, or takes that back.
     pub fn count_eager(&self, is_eager: bool) {
-        match &self.transports.local {
-            Some(local) if is_eager => local.add_eager(),
-            Some(local) => local.remove_eager(),
-            None => {}
+        let local = self.transports.local.iter();
+        if is_eager {
+            self.eager_readers.fetch_add(1, Relaxed);
+            local.for_each(|local| local.add_eager());
+        } else {
+            self.eager_readers.fetch_sub(1, Relaxed);
+            local.for_each(|local| local.remove_eager());
         }
+    }
+
+    pub(super) fn has_eager_readers(&self) -> bool {
+        self.eager_readers.load(Relaxed) > 0
     }
 
     pub fn sleepers(&self) -> &SleeperPool {

@@ -1,15 +1,18 @@
 //! Drives one participant's protocol with sockets, links, timers and a thread.
 
+mod background;
 mod config;
 mod driver;
 mod environment;
 mod exit;
 mod handover;
+mod source;
 
 pub use config::{Drive, Hooks, RuntimeConfig};
-pub(crate) use driver::{Driver, Source};
+pub(crate) use driver::Driver;
 pub(crate) use exit::call_out;
 pub use petrel_transport::{DiscoveryRange, StartError};
+pub(crate) use source::Source;
 
 use parking_lot::Mutex;
 use petrel_buffer::HeapPool;
@@ -33,12 +36,7 @@ impl Runtime {
         let driver = Arc::new(Driver::new(config)?);
         let spawn = || {
             let driver = driver.clone();
-            system::spawn_without_signals("petrel", move || {
-                while !driver.is_stopping() {
-                    driver.turn(None);
-                }
-                driver.finish();
-            })
+            system::spawn_without_signals("petrel", move || background::run(&driver))
         };
         let thread = (!driver.is_external()).then(spawn).transpose();
         let thread = thread.map_err(StartError::during("start a thread"))?;

@@ -12,3 +12,4 @@ pub use condition::{Condition, TRIGGERED};
 pub use listeners::Listener;
 pub use set::{WaitEntry, WaitError, WaitSet};
 pub(crate) use sleeper::SleeperPool;
+pub(crate) use spin::SpinAccount;

@@ -6,8 +6,8 @@ use super::{WaitEntry, WaitError};
 use crate::runtime::{Driver, Source};
 use parking_lot::Mutex;
 use petrel_rtps::Moment;
+use petrel_transport::clock;
 use petrel_transport::poll::{Bell, Event, Interest, Latch, Poller};
-use petrel_transport::{clock, system};
 use std::io;
 use std::os::fd::AsFd;
 use std::sync::{Arc, OnceLock};
@@ -94,14 +94,17 @@ impl Sleeper {
     fn receive(&mut self, driver: &Driver, mut now: Moment, deadline: Moment) -> io::Result<()> {
         let mut events = [Event::NONE; 4];
         let mut events_seen = &[][..];
-        if !self.spin(driver, &mut now, deadline) && driver.begin_sleep() {
-            let started = self.spin.wants_sleep_cost().then(clock::thread_time);
+        // Datagrams are looked for only on a lent socket: otherwise each wakes the background
+        // thread, which delivers it.
+        let has_come = || {
+            self.signal.was_woken()
+                || driver.has_frames()
+                || driver.is_socket_lent() && driver.receive_datagrams()
+        };
+        if !self.spin.spin(&mut now, deadline, has_come) && driver.begin_sleep() {
             let result = self.sleep_on_poller(driver, &mut events, remaining(now, deadline));
             driver.end_sleep();
             events_seen = result?;
-            if let Some(started) = started {
-                self.spin.slept(clock::thread_time().saturating_sub(started));
-            }
             now = clock::now();
         }
 
@@ -109,27 +112,6 @@ impl Sleeper {
         events_seen.iter().for_each(|event| driver.serve(Source::of(event.token())));
         driver.catch_up();
         Ok(())
-    }
-
-    /// Returns whether something came. Datagrams are looked for only on a lent socket: otherwise
-    /// each wakes the background thread, which delivers it.
-    fn spin(&mut self, driver: &Driver, now: &mut Moment, deadline: Moment) -> bool {
-        let allowance = self.spin.allowance(*now, system::has_several_cpus);
-        if allowance.is_zero() {
-            return false;
-        }
-        let (start, end) = (*now, deadline.min(*now + allowance));
-        loop {
-            *now = clock::now();
-            let caught = self.signal.was_woken()
-                || driver.has_frames()
-                || driver.is_socket_lent() && driver.receive_datagrams();
-            if caught || *now >= end {
-                self.spin.spun(*now - start, caught);
-                return caught;
-            }
-            std::hint::spin_loop();
-        }
     }
 
     fn sleep_on_poller<'e>(
@@ -148,7 +130,7 @@ impl Sleeper {
         }
         match &self.poller {
             Some(poller) if self.signal.lie_down(Bed::Poller) => {
-                let events = poller.wait(events, timeout);
+                let events = self.spin.sleep(|| poller.wait(events, timeout));
                 self.signal.get_up();
                 events
             }

@@ -8,6 +8,7 @@
 //! is too. Each loan that is lost doubles the time to the next.
 
 use petrel_rtps::Moment;
+use petrel_transport::{clock, system};
 use std::time::Duration;
 
 /// Long enough to outlast the partner's wake-up.
@@ -16,6 +17,8 @@ const LOAN: Duration = Duration::from_micros(200);
 const MAX_CREDIT: Duration = Duration::from_micros(1600);
 /// Bounds a measurement that an interrupt has spoiled.
 const MAX_SLEEP_COST: Duration = Duration::from_micros(30);
+/// The least time in which another thread can have had a turn.
+const TURN: Duration = Duration::from_micros(2);
 /// This many waits in a row, each ending this soon after the last, make a fast exchange.
 const STREAK: u32 = 16;
 const FAST: Duration = Duration::from_micros(200);
@@ -24,7 +27,7 @@ const MIN_PERIOD: u32 = 20;
 const MAX_PERIOD: u32 = 29;
 
 #[derive(Debug)]
-pub(super) struct SpinAccount {
+pub(crate) struct SpinAccount {
     credit: Duration,
     sleep_cost: Duration,
     /// The last spin missed, or there was none: the partner is probably asleep.
@@ -50,9 +53,68 @@ impl Default for SpinAccount {
 }
 
 impl SpinAccount {
+    /// Asks `has_come` for as long as the account allows, and returns its last answer.
+    #[inline]
+    pub fn spin(
+        &mut self,
+        now: &mut Moment,
+        deadline: Moment,
+        mut has_come: impl FnMut() -> bool,
+    ) -> bool {
+        let (start, allowance) = (*now, self.allowance(*now, system::has_several_cpus));
+        !allowance.is_zero()
+            && self.repeat(allowance.min(deadline - start), std::hint::spin_loop, || {
+                *now = clock::now();
+                (has_come(), *now - start)
+            })
+    }
+
+    /// As `spin`, for a thread that has just woken another, which may be waiting for this CPU.
+    pub fn spin_yielding(&mut self, mut has_come: impl FnMut() -> bool) -> bool {
+        let start = clock::now();
+        let allowance = self.allowance(start, system::has_several_cpus);
+        !allowance.is_zero() && {
+            let (used_before, sleep_cost) = (clock::thread_time(), self.sleep_cost);
+            self.repeat(allowance, std::thread::yield_now, || {
+                let (caught, waited) = (has_come(), clock::now() - start);
+                let used = clock::thread_time().saturating_sub(used_before);
+                (caught, yielding_cost(waited, used, sleep_cost))
+            })
+        }
+    }
+
+    /// `look` tells whether the event has come, and what the spin has cost so far.
+    #[inline]
+    fn repeat(
+        &mut self,
+        allowance: Duration,
+        pause: impl Fn(),
+        mut look: impl FnMut() -> (bool, Duration),
+    ) -> bool {
+        loop {
+            let (caught, cost) = look();
+            if caught || cost >= allowance {
+                self.spun(cost, caught);
+                return caught;
+            }
+            pause();
+        }
+    }
+
+    /// Runs `sleep`, and now and then measures what that costs.
+    #[inline]
+    pub fn sleep<T>(&mut self, sleep: impl FnOnce() -> T) -> T {
+        let started = self.wants_sleep_cost().then(clock::thread_time);
+        let result = sleep();
+        if let Some(started) = started {
+            self.slept(clock::thread_time().saturating_sub(started));
+        }
+        result
+    }
+
     /// How long a wait that starts now may spin.
     #[inline]
-    pub fn allowance(&mut self, now: Moment, has_several_cpus: impl FnOnce() -> bool) -> Duration {
+    fn allowance(&mut self, now: Moment, has_several_cpus: impl FnOnce() -> bool) -> Duration {
         if self.credit.is_zero() && self.streak >= STREAK && self.is_loan_due(now) {
             // Failures of long ago say nothing about this exchange.
             let is_fresh = (now.0 - self.last_loan.0) >> (MAX_PERIOD + 2) != 0;
@@ -71,7 +133,7 @@ impl SpinAccount {
         period_start > self.last_loan && now - period_start < FAST
     }
 
-    pub fn spun(&mut self, length: Duration, caught: bool) {
+    fn spun(&mut self, length: Duration, caught: bool) {
         let earned = if caught { self.sleep_cost } else { Duration::ZERO };
         self.credit = (self.credit + earned).saturating_sub(length).min(MAX_CREDIT);
         self.is_out_of_step = !caught || length > self.sleep_cost;
@@ -90,14 +152,27 @@ impl SpinAccount {
 
     /// Whether to measure the CPU time of the next sleep.
     #[inline]
-    pub fn wants_sleep_cost(&self) -> bool {
-        (STREAK / 2..STREAK).contains(&(self.streak % 1024))
+    fn wants_sleep_cost(&self) -> bool {
+        self.streak >= STREAK / 2 && (self.streak < STREAK || self.streak % 16 == 0)
     }
 
-    /// Takes the CPU time of this thread. The waker's interrupt costs somewhat more again.
-    pub fn slept(&mut self, own_cost: Duration) {
-        let cost = own_cost * 5 / 2;
+    /// Takes the CPU time of this thread. The waker's interrupt costs twice that again.
+    fn slept(&mut self, own_cost: Duration) {
+        let cost = own_cost * 3;
         self.sleep_cost = (self.sleep_cost * 3 + cost.min(MAX_SLEEP_COST)) / 4;
+    }
+}
+
+/// What a spin cost that took `waited` and used the CPU for `used` of that.
+fn yielding_cost(waited: Duration, used: Duration, sleep_cost: Duration) -> Duration {
+    if waited > PROBE {
+        // Another thread kept the CPU, and delayed the event as it could not have in a sleep.
+        waited
+    } else if waited > used + TURN {
+        // The thread that ran meanwhile was woken without an interrupt.
+        used.saturating_sub(sleep_cost * 2 / 3)
+    } else {
+        used
     }
 }
 
@@ -121,7 +196,7 @@ mod tests {
             if length > allowed {
                 cost += SLEEP;
                 if account.wants_sleep_cost() {
-                    account.slept(SLEEP * 2 / 5);
+                    account.slept(SLEEP / 3);
                 }
             }
             now = now + length;
@@ -143,6 +218,16 @@ mod tests {
                 assert!(cost < 1.01, "{pattern:?} costs {cost}");
             }
         }
+    }
+
+    #[test]
+    fn a_yield_that_loses_the_cpu_empties_the_account() {
+        let mut account =
+            SpinAccount { credit: MAX_CREDIT, sleep_cost: SLEEP, ..Default::default() };
+        account.spun(yielding_cost(SLEEP * 2, SLEEP / 2, SLEEP), true);
+        assert_eq!(account.credit, MAX_CREDIT);
+        account.spun(yielding_cost(Duration::from_millis(3), SLEEP / 2, SLEEP), true);
+        assert_eq!(account.allowance(Moment(1), || true), Duration::ZERO);
     }
 
     #[test]
