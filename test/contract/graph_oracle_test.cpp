@@ -1,4 +1,5 @@
 // The graph against rmw_dds_common's GraphCache, and its message against the generated type.
+#include <algorithm>
 #include <cstring>
 #include <random>
 #include <rmw_dds_common/graph_cache.hpp>
@@ -52,8 +53,8 @@ std::string as_is(const std::string& name) { return name; }
 
 Rows rows_of(const Graph::TopicTypes& pairs) {
   std::set<std::string> rows;
-  for (const auto& [topic, type] : pairs) {
-    rows.insert(row({topic, type}));
+  for (const auto& [topic, profile] : pairs) {
+    rows.insert(row({topic, profile->type}));
   }
   return {rows.begin(), rows.end()};
 }
@@ -100,6 +101,8 @@ class Twins {
     rmw_names_and_types_t listed{};
     ASSERT_OK(cache_.get_names_and_types(as_is, as_is, &allocator_, &listed));
     ASSERT_EQ(consume(listed), rows_of(graph_.topic_types()));
+    ASSERT_TRUE(std::is_sorted(graph_.topic_types().begin(), graph_.topic_types().end(),
+                               [](const auto& a, const auto& b) { return a.first < b.first; }));
     compare_nodes();
     for (const std::string& name : kNames) {
       for (const Role role : {kReader, kWriter}) {
@@ -223,6 +226,26 @@ TEST(GraphOracle, AgreesAfterEveryRandomChange) {
       twins.change();
       twins.compare();
     }
+  }
+}
+
+TEST(OwnNode, ListsWhatIsLeftWhicheverEndpointsGoFirst) {
+  const Prefix prefix{1};
+  Graph graph;
+  graph.add_participant(prefix, "/");
+  const Graph::NodeId node = graph.add_node(prefix, {"/", "node", {}});
+  std::vector<EntityId> left;
+  std::mt19937 random(1);
+  for (EntityId entity = 1; entity < 200; ++entity) {
+    graph.associate(node, {prefix, left.emplace_back(entity)}, kWriter);
+    if (random() % 3 != 0) {
+      const auto gone = left.begin() + random() % left.size();
+      graph.dissociate({prefix, *gone}, kWriter);
+      left.erase(gone);
+    }
+    auto listed = graph.nodes_of(prefix).nodes.at(0).endpoints[kWriter];
+    std::sort(listed.begin(), listed.end());
+    ASSERT_EQ(left, listed);
   }
 }
 

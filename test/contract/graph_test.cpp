@@ -151,6 +151,20 @@ TEST(GraphGuard, OfEveryNodeIsTriggeredByALocalChange) {
   EXPECT_OK(rmw_destroy_node(other));
 }
 
+TEST(GraphGuard, IsTriggeredAgainAfterEachWaitWhileAnotherIsNeverWaitedFor) {
+  Peer peer("peer");
+  peer.publisher("/before");
+  rmw_node_t* other = rmw_create_node(&peer.context, "other", "/");
+  const auto* guard = rmw_node_get_graph_guard_condition(other);
+  for (const char* topic : {"/first", "/second", "/third"}) {
+    EXPECT_TRUE(peer.wait(guard, kNoWait)) << topic;
+    EXPECT_FALSE(peer.wait(guard, kNoWait)) << topic;
+    peer.publisher(topic);
+    peer.publisher(topic);
+  }
+  EXPECT_OK(rmw_destroy_node(other));
+}
+
 TEST(HumbleNode, IsSentNoGraphData) {
   Peer peer("peer");
   petrel_participant_t* participant = nullptr;

@@ -173,17 +173,11 @@ std::unique_lock<std::mutex> Context::lock_graph() {
   return std::unique_lock(mutex_);
 }
 
-void Context::trigger_graph_guards() const {
-  for (const auto& [node, guard] : graph_guards_) {
-    guard->trigger();
-  }
-}
-
 template <class Change>
 void Context::change_own_entities(Change&& change) {
   auto lock = lock_graph();
   change();
-  trigger_graph_guards();
+  graph_guards_.trigger();
   const bool was_pending = std::exchange(own_entities_changed_, true);
   lock.unlock();
   if (!was_pending) {
@@ -193,11 +187,11 @@ void Context::change_own_entities(Change&& change) {
 }
 
 Graph::NodeId Context::add_node(const char* namespace_, const char* name,
-                                const GuardCondition& graph_guard) {
+                                GuardCondition& graph_guard) {
   Graph::NodeId node = 0;
   change_own_entities([&] {
     node = graph_.add_node(prefix_, {namespace_, name, {}});
-    graph_guards_.emplace(node, &graph_guard);
+    graph_guards_.add(node, graph_guard);
   });
   return node;
 }
@@ -205,7 +199,7 @@ Graph::NodeId Context::add_node(const char* namespace_, const char* name,
 void Context::remove_node(Graph::NodeId node) noexcept {
   if (!is_forked()) {
     change_own_entities([&] {
-      graph_guards_.erase(node);
+      graph_guards_.remove(node);
       graph_.remove_node(prefix_, node);
     });
   }
@@ -236,7 +230,7 @@ void Context::on_discovery(const petrel_discovery_event_t* events, size_t count)
     for (auto& [prefix, info] : std::exchange(strays_, {})) {
       graph_.set_nodes(std::move(info));
     }
-    trigger_graph_guards();
+    graph_guards_.trigger();
   }
   receive_discovery_info();
 }
@@ -304,7 +298,7 @@ void Context::receive_discovery_info() {
       strays_[prefix] = std::move(info);
     }
   }
-  trigger_graph_guards();
+  graph_guards_.trigger();
 }
 
 void Context::send_discovery_info() {

@@ -10,7 +10,7 @@
 
 #include "core.hpp"
 #include "graph.hpp"
-#include "guard_condition.hpp"
+#include "graph_guards.hpp"
 
 namespace rmw_petrel {
 
@@ -57,8 +57,7 @@ class Context {
   }
 
   /// `graph_guard` is triggered on every change of the graph, until the node is removed.
-  Graph::NodeId add_node(const char* namespace_, const char* name,
-                         const GuardCondition& graph_guard);
+  Graph::NodeId add_node(const char* namespace_, const char* name, GuardCondition& graph_guard);
   void remove_node(Graph::NodeId node) noexcept;
   void add_endpoint(Graph::NodeId node, const Announcement& announcement);
   void remove_endpoint(const Guid& guid, Role role) noexcept;
@@ -69,7 +68,6 @@ class Context {
   std::unique_lock<std::mutex> lock_graph();
   template <class Change>
   void change_own_entities(Change&& change);
-  void trigger_graph_guards() const;
 
   // These run on the participant's thread.
   void on_discovery(const petrel_discovery_event_t* events, size_t count);
@@ -81,7 +79,7 @@ class Context {
 
   std::mutex mutex_;
   Graph graph_;
-  std::map<Graph::NodeId, const GuardCondition*> graph_guards_;
+  GraphGuards graph_guards_;
   /// Node lists that came before their participant was reported found, or after it was lost. They
   /// wait for one batch of events.
   std::map<Prefix, DiscoveryInfo> strays_;

@@ -71,8 +71,13 @@ Graph::Profiles::value_type& Graph::intern(const Announcement& announcement) {
   key_.append(hash).append(service_hash).append(announcement.type);
   auto found = profiles_.find(key_);
   if (found == profiles_.end()) {
-    Profile profile{std::string(announcement.type), parse_type_hash(hash),
-                    parse_type_hash(service_hash), qos, 0};
+    Profile profile{std::string(announcement.type),
+                    ros_message_type(announcement.type),
+                    ros_service_type(announcement.type),
+                    parse_type_hash(hash),
+                    parse_type_hash(service_hash),
+                    qos,
+                    0};
     found = profiles_.emplace(key_, std::move(profile)).first;
   }
   return *found;
@@ -91,14 +96,16 @@ void Graph::add_endpoint(const Announcement& announcement) {
   const auto slot = static_cast<uint32_t>(listed.size());
   listed.push_back(&endpoint);
   ++profile.second.uses;
-  endpoint = {participant, endpoint.owner,   &topic, &profile, announcement.guid.entity,
-              slot,        announcement.role};
+  all_topic_types_.reset();
+  endpoint = {participant, endpoint.owner, &topic,           &profile, announcement.guid.entity,
+              slot,        endpoint.claim, announcement.role};
 }
 
 void Graph::unlist(Endpoint& endpoint) {
   if (endpoint.topic == nullptr) {
     return;
   }
+  all_topic_types_.reset();
   auto& lists = endpoint.topic->second;
   auto& listed = lists[endpoint.role];
   listed[endpoint.slot] = listed.back();
@@ -189,8 +196,10 @@ void Graph::remove_node(const Prefix& prefix, NodeId id) {
 void Graph::associate(NodeId id, const Guid& guid, Role role) {
   Participant& participant = participants_.at(guid.prefix);
   NodeEntities& node = participant.nodes.at(id);
+  Endpoint& endpoint = participant.endpoints[guid.entity];
   node.endpoints[role].push_back(guid.entity);
-  participant.endpoints[guid.entity].owner = &node;
+  endpoint.owner = &node;
+  endpoint.claim = static_cast<uint32_t>(node.endpoints[role].size() - 1);
 }
 
 void Graph::dissociate(const Guid& guid, Role role) {
@@ -198,7 +207,10 @@ void Graph::dissociate(const Guid& guid, Role role) {
   const auto found = participant.endpoints.find(guid.entity);
   if (found != participant.endpoints.end() && found->second.owner != nullptr) {
     auto& claimed = found->second.owner->endpoints[role];
-    claimed.erase(std::remove(claimed.begin(), claimed.end(), guid.entity), claimed.end());
+    const uint32_t claim = found->second.claim;
+    participant.endpoints.at(claimed.back()).claim = claim;
+    claimed[claim] = claimed.back();
+    claimed.pop_back();
     disown(participant, guid.entity);
   }
 }
@@ -242,20 +254,33 @@ std::vector<Graph::NodeInfo> Graph::nodes() const {
   return infos;
 }
 
-Graph::TopicTypes Graph::topic_types() const {
+const Graph::TopicTypes& Graph::topic_types() const {
+  if (all_topic_types_) {
+    return *all_topic_types_;
+  }
   TopicTypes pairs;
+  pairs.reserve(topics_.size());
+  all_topic_names_.clear();
   for (const auto& [topic, lists] : topics_) {
-    std::optional<std::string_view> previous;
+    const Profile* previous = nullptr;
     for (const auto& listed : lists) {
       for (const Endpoint* endpoint : listed) {
-        if (const std::string_view type = endpoint->profile->second.type; type != previous) {
-          pairs.emplace_back(topic, type);
-          previous = type;
+        const Profile* profile = &endpoint->profile->second;
+        if (previous == nullptr || profile->type != previous->type) {
+          pairs.emplace_back(topic, previous = profile);
+          all_topic_names_.append(topic);
         }
       }
     }
   }
-  return pairs;
+  const char* copy = all_topic_names_.data();
+  for (auto& [topic, profile] : pairs) {
+    topic = {copy, topic.size()};
+    copy += topic.size();
+  }
+  std::sort(pairs.begin(), pairs.end(),
+            [](const auto& first, const auto& second) { return first.first < second.first; });
+  return all_topic_types_.emplace(std::move(pairs));
 }
 
 std::optional<Graph::TopicTypes> Graph::topic_types(std::string_view node_namespace,
@@ -267,10 +292,11 @@ std::optional<Graph::TopicTypes> Graph::topic_types(std::string_view node_namesp
   }
   const auto& endpoints = participants_.at(std::get<Prefix>(found->first)).endpoints;
   TopicTypes pairs;
+  pairs.reserve(found->second->endpoints[role].size());
   for (const EntityId entity : found->second->endpoints[role]) {
     const auto claimed = endpoints.find(entity);
     if (claimed != endpoints.end() && claimed->second.topic != nullptr) {
-      pairs.emplace_back(claimed->second.topic->first, claimed->second.profile->second.type);
+      pairs.emplace_back(claimed->second.topic->first, &claimed->second.profile->second);
     }
   }
   return pairs;

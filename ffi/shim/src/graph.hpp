@@ -1,6 +1,7 @@
 // The participants, nodes and endpoints of the whole domain, indexed by topic and by node.
 #pragma once
 
+#include <endian.h>
 #include <rmw/types.h>
 #include <rosidl_runtime_c/type_hash.h>
 
@@ -34,6 +35,9 @@ class Graph {
   /// What many endpoints have in common, stored once.
   struct Profile {
     std::string type;
+    /// What ROS calls the type on a topic, and on half of a service.
+    std::string message_type;
+    std::string service_type;
     rosidl_type_hash_t type_hash;
     /// Of the whole service, if this is half of one and its peer says so.
     rosidl_type_hash_t service_hash;
@@ -54,8 +58,8 @@ class Graph {
     const char* enclave;
   };
 
-  /// Pairs of DDS topic and type, in no order and possibly repeated.
-  using TopicTypes = std::vector<std::pair<std::string_view, std::string_view>>;
+  /// DDS topics, each with a profile that has one of its types. A type may be repeated.
+  using TopicTypes = std::vector<std::pair<std::string_view, const Profile*>>;
 
   /// Tells apart the nodes of a participant, whose names can be equal.
   using NodeId = uint64_t;
@@ -82,8 +86,9 @@ class Graph {
   size_t count(const std::string& topic, Role role) const;
   std::vector<EndpointInfo> endpoints(const std::string& topic, Role role) const;
   std::vector<NodeInfo> nodes() const;
-  TopicTypes topic_types() const;
-  /// Nothing if there is no such node.
+  /// In the order of the topics' names.
+  const TopicTypes& topic_types() const;
+  /// In no order. Nothing if there is no such node.
   std::optional<TopicTypes> topic_types(std::string_view node_namespace, std::string_view node_name,
                                         Role role) const;
 
@@ -105,13 +110,20 @@ class Graph {
     EntityId entity = 0;
     /// Its place in the topic's list.
     uint32_t slot = 0;
+    /// Its place in its owner's list, if `associate` put it there.
+    uint32_t claim = 0;
     Role role = kReader;
+  };
+
+  /// Participants count their keys up, so endpoints made together get neighbouring buckets.
+  struct ByEntityKey {
+    size_t operator()(EntityId entity) const noexcept { return be32toh(entity) >> 8; }
   };
 
   struct Participant {
     Prefix prefix{};
     std::optional<std::string> enclave;
-    std::unordered_map<EntityId, Endpoint> endpoints;
+    std::unordered_map<EntityId, Endpoint, ByEntityKey> endpoints;
     std::map<NodeId, NodeEntities> nodes;
   };
 
@@ -123,6 +135,10 @@ class Graph {
   std::map<Prefix, Participant> participants_;
   Topics topics_;
   Profiles profiles_;
+  /// Kept until an endpoint comes or goes, as recorders and tools ask for it over and over.
+  mutable std::optional<TopicTypes> all_topic_types_;
+  /// Its names, end to end: the topics themselves lie scattered over the heap.
+  mutable std::string all_topic_names_;
   std::map<NodeKey, const NodeEntities*> nodes_by_name_;
   NodeId next_node_ = 0;
   /// Holds the key of a look-up, so that finding what exists allocates nothing.

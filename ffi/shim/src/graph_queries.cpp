@@ -14,29 +14,27 @@
 namespace rmw_petrel {
 namespace {
 
-using NamedType = std::pair<std::string_view, std::string>;
+using NamedType = std::pair<std::string_view, std::string_view>;
 
 /// Gives the name and type under which a DDS topic is listed, or an empty name to leave it out.
-using Listing = NamedType (*)(std::string_view topic, std::string_view type);
+using Listing = NamedType (*)(std::string_view topic, const Graph::Profile& profile);
 
-NamedType as_dds_topic(std::string_view topic, std::string_view type) {
-  return {topic, std::string(type)};
+NamedType as_dds_topic(std::string_view topic, const Graph::Profile& profile) {
+  return {topic, profile.type};
 }
 
-NamedType as_ros_topic(std::string_view topic, std::string_view type) {
-  const std::string_view name = ros_name(kMessages, topic);
-  return name.empty() ? NamedType() : NamedType(name, ros_message_type(type));
+NamedType as_ros_topic(std::string_view topic, const Graph::Profile& profile) {
+  return {ros_name(kMessages, topic), profile.message_type};
 }
 
 template <const Channel& channel>
-NamedType as_service_half(std::string_view topic, std::string_view type) {
-  const std::string_view name = ros_name(channel, topic);
-  return name.empty() ? NamedType() : NamedType(name, ros_service_type(type));
+NamedType as_service_half(std::string_view topic, const Graph::Profile& profile) {
+  return {ros_name(channel, topic), profile.service_type};
 }
 
-NamedType as_service(std::string_view topic, std::string_view type) {
-  NamedType service = as_service_half<kRequests>(topic, type);
-  return service.first.empty() ? as_service_half<kReplies>(topic, type) : service;
+NamedType as_service(std::string_view topic, const Graph::Profile& profile) {
+  NamedType service = as_service_half<kRequests>(topic, profile);
+  return service.first.empty() ? as_service_half<kReplies>(topic, profile) : service;
 }
 
 Listing topic_listing(bool no_demangle) { return no_demangle ? as_dds_topic : as_ros_topic; }
@@ -51,15 +49,18 @@ void init_strings(rcutils_string_array_t& strings, size_t size,
 void fill(const Graph::TopicTypes& topics, Listing listing, rcutils_allocator_t& allocator,
           rmw_names_and_types_t& out) {
   std::vector<NamedType> rows;
-  for (const auto& [topic, type] : topics) {
-    if (NamedType row = listing(topic, type); !row.first.empty()) {
-      rows.push_back(std::move(row));
+  rows.reserve(topics.size());
+  for (const auto& [topic, profile] : topics) {
+    if (const NamedType row = listing(topic, *profile); !row.first.empty()) {
+      rows.push_back(row);
     }
   }
   if (rows.empty()) {
     return;
   }
-  std::sort(rows.begin(), rows.end());
+  if (!std::is_sorted(rows.begin(), rows.end())) {
+    std::sort(rows.begin(), rows.end());
+  }
   rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
 
   // The row at which each name begins, and then the end.
@@ -121,7 +122,7 @@ void fill(const Graph::EndpointInfo& endpoint, Role role, bool no_mangle,
   const Graph::Profile& profile = *endpoint.profile;
   out.node_name = duplicate(endpoint.node_name, allocator);
   out.node_namespace = duplicate(endpoint.node_namespace, allocator);
-  out.topic_type = duplicate(no_mangle ? profile.type : ros_message_type(profile.type), allocator);
+  out.topic_type = duplicate(no_mangle ? profile.type : profile.message_type, allocator);
   out.topic_type_hash = profile.type_hash;
   out.endpoint_type = role == kWriter ? RMW_ENDPOINT_PUBLISHER : RMW_ENDPOINT_SUBSCRIPTION;
   out.qos_profile = profile.qos;

@@ -59,7 +59,7 @@ void describe(const Halves& halves, rmw_endpoint_type_t kind, const rcutils_allo
   const Half& reader = halves[kReader];
   out.node_name = duplicate(reader.node_name, allocator);
   out.node_namespace = duplicate(reader.node_namespace, allocator);
-  out.service_type = duplicate(ros_service_type(reader.profile->type), allocator);
+  out.service_type = duplicate(reader.profile->service_type, allocator);
   out.service_type_hash = reader.profile->service_hash;
   out.endpoint_type = kind;
   out.endpoint_count = halves.size();

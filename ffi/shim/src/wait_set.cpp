@@ -93,6 +93,12 @@ rmw_ret_t rmw_wait(rmw_subscriptions_t* subscriptions, rmw_guard_conditions_t* g
         WaitSet::from(wait_set).wait<Subscription, GuardCondition, Service, Client, rmw_event_t>(
             timeout == nullptr ? PETREL_INFINITE : to_nanoseconds(*timeout), slots(subscriptions),
             slots(guard_conditions), slots(services), slots(clients), slots(events));
+    const Slots guards = slots(guard_conditions);
+    for (size_t i = 0; i < guards.count; ++i) {
+      if (guards.items[i] != nullptr) {
+        GuardCondition::from_data(guards.items[i]).note_reported();
+      }
+    }
     return is_ready ? RMW_RET_OK : RMW_RET_TIMEOUT;
   });
 }
