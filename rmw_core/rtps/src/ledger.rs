@@ -41,8 +41,10 @@ impl<T> Ledger<T> {
 
     #[inline]
     fn position(&self, number: i64) -> Option<usize> {
-        if self.slots.front()?.0 == number {
-            return Some(0);
+        // Numbers mostly have no gaps, and then there is no need to search.
+        let guess = usize::try_from(number.checked_sub(self.slots.front()?.0)?).ok()?;
+        if self.slots.get(guess).is_some_and(|slot| slot.0 == number) {
+            return Some(guess);
         }
         self.slots.binary_search_by_key(&number, |slot| slot.0).ok()
     }
