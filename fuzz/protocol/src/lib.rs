@@ -57,7 +57,7 @@ impl Environment for Outside {
         self.state().alarm = deadline;
     }
 
-    fn announce(&self, datagram: &[u8], _: bool) {
+    fn announce(&self, datagram: &[u8], _: Spread, _: &mut dyn Iterator<Item = &Locator>) {
         self.state().datagrams.push(datagram.into());
     }
 

@@ -35,6 +35,17 @@ pub struct Locators {
     pub user: Vec<Locator>,
 }
 
+/// How widely an announcement is sent. Each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Spread {
+    /// The multicast group, and the first few ports of each static peer.
+    Usual,
+    /// The whole port range of each static peer.
+    StaticRanges,
+    /// This host's port range too.
+    Everywhere,
+}
+
 /// The driver of one participant.
 pub trait Environment: Send + Sync {
     /// The monotonic clock, the same for both ends of a [`Link`].
@@ -46,10 +57,9 @@ pub trait Environment: Send + Sync {
     /// for before. The deadline may be past, or [`Moment::NEVER`].
     fn wake_at(&self, deadline: Moment);
 
-    /// Sends a participant announcement wherever unknown peers may listen: the multicast group
-    /// and the static peers. `thorough` is set at the start, after a change and now and then; it
-    /// asks for the targets that are too many for every period, such as this host's port range.
-    fn announce(&self, datagram: &[u8], thorough: bool);
+    /// Sends a participant announcement wherever unknown peers may listen. `linked` has the
+    /// locators of the peers that have a [`Link`], and so need no datagram.
+    fn announce(&self, datagram: &[u8], spread: Spread, linked: &mut dyn Iterator<Item = &Locator>);
 
     /// A path to `locator`, or `None` if it is unusable or the discovery range forbids it.
     fn open(&self, locator: Locator) -> Option<Arc<dyn Path>>;

@@ -3,8 +3,8 @@
 use super::{DiscoveryRange, RuntimeConfig, Source, StartError};
 use petrel_buffer::{HeapPool, Payload, PayloadMut};
 use petrel_rtps::{
-    Environment, GuidPrefix, Link, LinkPeer, Locator, Locators, Moment, Path, Receiver, Timestamp,
-    VendorId,
+    Environment, GuidPrefix, Link, LinkPeer, Locator, Locators, Moment, Path, Receiver, Spread,
+    Timestamp, VendorId,
 };
 use petrel_transport::local::{Local, Sink};
 use petrel_transport::poll::{Alarm, Interest, Poller};
@@ -85,9 +85,14 @@ impl Environment for Transports {
         self.alarm.set(deadline);
     }
 
-    fn announce(&self, datagram: &[u8], thorough: bool) {
+    fn announce(
+        &self,
+        datagram: &[u8],
+        spread: Spread,
+        linked: &mut dyn Iterator<Item = &Locator>,
+    ) {
         if let Some(network) = &self.network {
-            network.announce(datagram, thorough);
+            network.announce(datagram, spread, linked);
         }
     }
 

@@ -7,6 +7,7 @@ use crate::secure::tokens::participant_parameters;
 use crate::turn::Turn;
 use crate::wire::{Data, Emit, Header, InlineQos, Pair, PROTOCOL_VERSION};
 use crate::*;
+use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,8 +24,8 @@ pub(crate) struct Announcer {
     due: Moment,
     /// Since the last change.
     sent: usize,
-    /// The shortest lease among the writers that the participant speaks for.
-    lease: Duration,
+    /// The leases of the writers that the participant speaks for, and how many have each.
+    leases: BTreeMap<Duration, usize>,
     liveliness_due: Moment,
     last_assertion: Moment,
 }
@@ -53,7 +54,7 @@ impl Announcer {
             sequence: 0,
             due: Moment::NEVER,
             sent: 0,
-            lease: INFINITE,
+            leases: BTreeMap::new(),
             liveliness_due: Moment::NEVER,
             last_assertion: Moment(0),
         };
@@ -106,27 +107,38 @@ impl Announcer {
         self.due.min(self.liveliness_due)
     }
 
-    /// If an announcement is due, whether it is to be a thorough one.
-    pub(super) fn take_announcement(&mut self, now: Moment) -> Option<bool> {
+    /// If an announcement is due, how widely to send it.
+    pub(super) fn take_announcement(&mut self, now: Moment) -> Option<Spread> {
         (now >= self.due).then(|| {
             self.due = now + BURST.get(self.sent).map_or(PERIOD, |ms| Duration::from_millis(*ms));
             self.sent += 1;
-            self.sent <= 2 || self.sent % 3 == 0
+            match self.sent {
+                1 | 2 => Spread::Everywhere,
+                // The rest of the burst makes up for loss, and within a host there is none.
+                3 | 6 => Spread::StaticRanges,
+                sent if sent > 6 && sent % 3 == 2 => Spread::Everywhere,
+                _ => Spread::Usual,
+            }
         })
     }
 
-    /// Takes on the writers that there now are.
-    pub(super) fn set_lease(&mut self, lease: Duration, now: Moment) {
-        self.lease = lease;
+    pub(super) fn add_writer(&mut self, qos: &Qos, now: Moment) {
+        *self.leases.entry(lease_of(qos)).or_default() += 1;
         self.liveliness_due = self.liveliness_due.min(self.next_tick(now));
     }
 
-    pub(super) fn lease(&self) -> Duration {
-        self.lease
+    pub(super) fn remove_writer(&mut self, qos: &Qos) {
+        if let Entry::Occupied(mut writers) = self.leases.entry(lease_of(qos)) {
+            *writers.get_mut() -= 1;
+            if *writers.get() == 0 {
+                writers.remove();
+            }
+        }
     }
 
     fn next_tick(&self, now: Moment) -> Moment {
-        now + (self.lease / 4).max(Duration::from_millis(1))
+        let shortest = self.leases.keys().next().copied().unwrap_or(INFINITE);
+        now + (shortest / 4).max(Duration::from_millis(1))
     }
 
     pub(super) fn take_liveliness_tick(&mut self, now: Moment) -> bool {
@@ -144,7 +156,7 @@ impl Announcer {
 }
 
 /// The lease that the participant must keep up for a writer.
-pub(super) fn lease_of(qos: &Qos) -> Duration {
+fn lease_of(qos: &Qos) -> Duration {
     match qos.liveliness {
         Liveliness::ManualByTopic => INFINITE,
         _ => qos.lease_duration,

@@ -1,6 +1,5 @@
 //! Endpoints as they come and go: ours, which are announced, and those that peers announce.
 
-use super::announcer::lease_of;
 use super::encoding::{decode_endpoint_key, encode_key};
 use super::*;
 use petrel_buffer::Payload;
@@ -99,8 +98,7 @@ impl Discovery {
         // First, so that on a link nothing of the writer's can come before its announcement.
         self.announce(writer.guid(), ChangeKind::Write, announcement, turn);
         self.match_writer(writer, turn);
-        let lease = self.announcer.lease().min(lease_of(&writer.data().qos));
-        self.announcer.set_lease(lease, turn.now);
+        self.announcer.add_writer(&writer.data().qos, turn.now);
         self.wake_at(self.announcer.due());
     }
 
@@ -140,11 +138,7 @@ impl Discovery {
         self.unconfirmed.retain(|waiting| !Arc::ptr_eq(&waiting.0, writer));
         writer.disconnect(turn);
         self.retire(&data, turn);
-        if lease_of(&data.qos) != INFINITE {
-            let writers = self.topics.values().flat_map(|topic| &topic.writers);
-            let lease = writers.map(|writer| lease_of(&writer.data().qos)).min();
-            self.announcer.set_lease(lease.unwrap_or(INFINITE), turn.now);
-        }
+        self.announcer.remove_writer(&data.qos);
     }
 
     pub fn delete_reader(&mut self, reader: &Arc<Reader>, turn: &mut Turn) {

@@ -34,6 +34,10 @@ use std::time::Duration;
 const FLUSH_DELAY: Duration = Duration::from_micros(200);
 /// A flush wakes every peer, so the more there are, the longer the pause after one.
 const FLUSH_PAUSE_PER_PEER: Duration = Duration::from_micros(500);
+/// With each, ROS lists all of the participant's endpoints anew, so their number counts too.
+const FLUSH_PAUSE_PER_ENDPOINT: Duration = Duration::from_micros(2);
+/// The least time between two rounds of tidying, which ride on announcements.
+const TIDY_PERIOD: Duration = Duration::from_secs(8);
 
 pub(crate) struct Discovery {
     context: Arc<Context>,
@@ -50,6 +54,7 @@ pub(crate) struct Discovery {
     lost: VecDeque<Lost>,
     recent_move: Option<moving::Move>,
     next_lease_check: Moment,
+    next_tidy: Moment,
 
     topics: Map<String, Topic>,
     /// How many remote endpoints are known, and the size of their announcements.
@@ -77,6 +82,7 @@ impl Discovery {
         let announcer = Announcer::new(config, &builtins, &context);
         let discovery = Self {
             secured: trust::Secured::new(&context, &announcer.data),
+            next_tidy: context.environment.now() + TIDY_PERIOD,
             announcer,
             context,
             directory,
@@ -120,7 +126,11 @@ impl Discovery {
 
     pub fn request_flush(&mut self, now: Moment) {
         if self.flush_due == Moment::NEVER {
-            let pause = FLUSH_PAUSE_PER_PEER * self.peers.len() as u32;
+            let directory = self.directory.read();
+            let endpoints = directory.writers.len() + directory.readers.len();
+            drop(directory);
+            let pause = FLUSH_PAUSE_PER_PEER * self.peers.len() as u32
+                + FLUSH_PAUSE_PER_ENDPOINT * endpoints as u32;
             self.flush_due = (now + FLUSH_DELAY).max(self.flushed + pause);
             self.wake_at(self.flush_due);
         }
@@ -186,10 +196,11 @@ impl Discovery {
         }
         let now = turn.now;
         self.check_move(now);
-        if let Some(is_thorough) = self.announcer.take_announcement(now) {
+        if let Some(spread) = self.announcer.take_announcement(now) {
             let announcement = self.context.announcement.lock().clone();
-            self.broadcast(&announcement, is_thorough);
-            if is_thorough {
+            self.broadcast(&announcement, spread);
+            if now >= self.next_tidy {
+                self.next_tidy = now + TIDY_PERIOD;
                 self.tidy(now);
             }
         }
@@ -212,8 +223,10 @@ impl Discovery {
     }
 
     /// Multicast may work one way only, so known peers are told directly too.
-    fn broadcast(&self, datagram: &[u8], is_thorough: bool) {
-        self.context.environment.announce(datagram, is_thorough);
+    fn broadcast(&self, datagram: &[u8], spread: Spread) {
+        let linked = self.peers.values().filter(|known| known.peer.link().is_some());
+        let mut linked = linked.flat_map(|known| &known.data).flat_map(|d| &d.locators.discovery);
+        self.context.environment.announce(datagram, spread, &mut linked);
         self.peers.values().for_each(|known| known.peer.send_announcement(datagram));
     }
 
@@ -246,7 +259,7 @@ impl Discovery {
         let farewell = self.announcer.farewell(&self.context);
         for _ in 0..2 {
             self.announce_securely(ChangeKind::DisposeAndUnregister, turn);
-            self.broadcast(&farewell, false);
+            self.broadcast(&farewell, Spread::Usual);
         }
         let directory = std::mem::take(&mut *self.directory.write());
         directory.writers.values().for_each(|writer| writer.disconnect(turn));

@@ -21,6 +21,42 @@ fn a_crowd_finds_every_endpoint_under_loss() {
 }
 
 #[test]
+fn every_port_is_tried_at_once_and_then_every_nine_seconds() {
+    let mut world = World::new(0, Weather::lossy(0.0));
+    let start = world.now();
+    world.add();
+    world.run(ms(20_000));
+    let announced = std::mem::take(&mut world.network.lock().announced);
+    let times = |least| -> Vec<_> {
+        let wide = announced.iter().filter(|(_, spread)| *spread >= least);
+        wide.map(|(at, _)| (*at - start).as_millis()).collect()
+    };
+    assert_eq!(times(Spread::Everywhere), [0, 100, 8000, 17_000]);
+    assert_eq!(times(Spread::StaticRanges), [0, 100, 300, 2000, 8000, 17_000]);
+    assert_eq!(times(Spread::Usual)[..8], [0, 100, 300, 700, 1200, 2000, 5000, 8000]);
+}
+
+#[test]
+fn flushes_get_rarer_as_a_participant_gets_more_endpoints() {
+    let flushes_in_100_ms = |endpoints| {
+        let mut world = World::new(0, Weather::lossy(0.0));
+        let node = world.add();
+        for index in 0..endpoints {
+            world.writer(node, named(&index.to_string(), Qos::default()));
+        }
+        let is_due = |_: &u32| {
+            world.nodes[node].request_flush();
+            let later = world.now() + ms(1);
+            world.network.lock().now = later;
+            world.nodes[node].flush_is_due()
+        };
+        (0..100).filter(is_due).count()
+    };
+    assert_eq!(flushes_in_100_ms(10), 100);
+    assert!((5..=10).contains(&flushes_in_100_ms(5000)));
+}
+
+#[test]
 fn a_participant_comes_before_its_endpoints_and_goes_after_them() {
     for distance in [Distance::Linked, Distance::Remote] {
         let (mut world, far) = World::pair(distance);

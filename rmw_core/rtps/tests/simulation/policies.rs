@@ -95,6 +95,23 @@ fn automatic_liveliness_lasts_as_long_as_the_process_runs() {
 }
 
 #[test]
+fn the_shortest_lease_is_kept_up_until_its_last_writer_has_gone() {
+    let (mut world, far) = World::pair(Distance::Remote);
+    let leased = |lease| topic(Qos { lease_duration: ms(lease), ..keep_all() });
+    let (short, reader) = world.connect(far, leased(100), leased(4000));
+    let (twin, _long) = (world.writer(0, leased(100)), world.writer(0, leased(4000)));
+    for (writer, alive, rates) in [(short, 2, 40..200), (twin, 1, 1..10)] {
+        world.nodes[0].delete_writer(&writer);
+        world.run(ms(3000));
+        world.network.lock().sent.clear();
+        world.run(ms(1000));
+        assert_eq!(reader.take_status(Status::Liveliness).current, alive);
+        let datagrams = world.network.lock().sent[&(0, far)].0;
+        assert!(rates.contains(&datagrams), "{datagrams} datagrams a second");
+    }
+}
+
+#[test]
 fn filtered_samples_do_not_travel_and_are_not_lost() {
     for distance in EVERY_DISTANCE {
         let (mut world, far) = World::pair(distance);

@@ -47,6 +47,8 @@ pub struct Network {
     pub dead_subnets: Vec<u8>,
     /// The datagrams and bytes that each host has sent to each.
     pub sent: HashMap<(usize, usize), (usize, usize)>,
+    /// When each announcement was made, and how widely.
+    pub announced: Vec<(Moment, Spread)>,
     pub capture: Option<Vec<Vec<u8>>>,
     random: Option<fastrand::Rng>,
     alarms: Vec<Moment>,
@@ -115,8 +117,9 @@ impl Environment for Host {
         self.network.lock().alarms[self.index] = deadline;
     }
 
-    fn announce(&self, datagram: &[u8], _: bool) {
-        let mut network = self.network.lock();
+    fn announce(&self, datagram: &[u8], spread: Spread, _: &mut dyn Iterator<Item = &Locator>) {
+        let network = &mut *self.network.lock();
+        network.announced.push((network.now, spread));
         for target in network.addresses.concat() {
             if !network.addresses[self.index].contains(&target) {
                 network.send(self.index, target, datagram);

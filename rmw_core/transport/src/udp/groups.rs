@@ -18,9 +18,17 @@ pub(super) struct Groups {
     v6: Option<Inbox>,
     /// One for each interface to announce on. Over IPv4 each holds that interface's membership,
     /// since the kernel allows a socket only twenty.
-    lanes: Mutex<Vec<(SockAddr, Arc<Lane>)>>,
+    lanes: Mutex<Vec<Speaker>>,
     /// The interfaces on which `v6` is a member.
     joined: Mutex<Vec<u32>>,
+}
+
+struct Speaker {
+    group: SockAddr,
+    lane: Arc<Lane>,
+    /// Loopback, beside an interface whose multicast the kernel hands to this host's sockets too.
+    /// It still matters where a firewall drops that copy.
+    is_spare: bool,
 }
 
 impl Groups {
@@ -58,14 +66,16 @@ impl Groups {
         let mut speaking = family::leading(interfaces);
         speaking.retain(|own| own.can_multicast() && (own.is_loopback() || !is_confined));
         speaking.dedup_by_key(|own| own.index);
+        let has_cable = speaking.iter().any(|own| own.address.is_ipv4() && !own.is_loopback());
         let open = |own: &Interface| {
             let group = self.ports.group_for(own.address);
             let heading = Heading::Group(own.index, own.address);
             let lane = lanes.get(heading, own.address, |outlet| aim(outlet, group.ip(), own));
-            Some((
-                group.into(),
-                or_warn(lane, &format!("multicast on {}", own.name.escape_debug()))?,
-            ))
+            Some(Speaker {
+                group: group.into(),
+                lane: or_warn(lane, &format!("multicast on {}", own.name.escape_debug()))?,
+                is_spare: has_cable && own.is_loopback(),
+            })
         };
         // A device that went and came back has forgotten its members, so all of them start afresh.
         self.lanes.lock().clear();
@@ -90,8 +100,10 @@ impl Groups {
         }
     }
 
-    pub fn send(&self, datagrams: Datagrams<'_>) {
-        self.lanes.lock().iter().for_each(|(group, lane)| lane.send(group, datagrams));
+    pub fn send(&self, datagrams: Datagrams<'_>, with_spare: bool) {
+        for speaker in self.lanes.lock().iter().filter(|speaker| with_spare || !speaker.is_spare) {
+            speaker.lane.send(&speaker.group, datagrams);
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! A participant's sockets, and the discovery range that confines them.
 
+mod announce;
 mod family;
 mod filter;
 mod groups;
@@ -21,7 +22,7 @@ use crate::tcp::Tcp;
 use crate::{link_local, DiscoveryRange, IpVersions, NetworkConfig, StartError, Transport};
 use groups::Groups;
 use lane::{Heading, Lane, Lanes, UdpPath};
-use outlet::{Datagrams, Outlet};
+use outlet::Outlet;
 use parking_lot::Mutex;
 use peers::StaticPeers;
 use petrel_rtps::{GuidPrefix, Locator, Locators, Path, Protocol, Reach};
@@ -31,11 +32,6 @@ use std::io;
 use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
-
-/// The participant indices that each announcement tries on a static peer.
-const USUAL_INDICES: usize = 4;
-/// Those that a thorough one tries, as Fast DDS and Cyclone do.
-const THOROUGH_INDICES: usize = 32;
 
 /// Settings that have been checked.
 pub struct Plan {
@@ -78,6 +74,8 @@ struct State {
     lacks_route: bool,
     /// Keeps the lanes of the last announcement open for the next.
     announced: Vec<Arc<Lane>>,
+    /// The same for this host's ports, which only some announcements try.
+    home: Option<Arc<Lane>>,
     /// Why a path last got no socket.
     unreported: Option<io::Error>,
 }
@@ -232,50 +230,6 @@ impl Network {
         }
     }
 
-    /// Sends to the multicast group and the static peers; if `thorough`, to more of their ports,
-    /// and to this host's.
-    pub fn announce(&self, datagram: &[u8], thorough: bool) {
-        let datagrams = Datagrams { bytes: datagram, lengths: &[datagram.len()] };
-        self.groups.send(datagrams);
-
-        let peers: Vec<_> =
-            self.plan.peers.addresses().flat_map(|all| self.one_version(all)).collect();
-        let mut hosts = peers.clone();
-        hosts.extend(thorough.then_some(SocketAddr::new(self.plan.transport.ip.loopback(), 0)));
-        hosts.sort_unstable();
-        hosts.dedup();
-        // Of any two participants, the one with the higher index reaches the other.
-        let indices = if thorough { THOROUGH_INDICES.max(self.index + 1) } else { USUAL_INDICES };
-        let mut lanes = Vec::new();
-        for host in hosts {
-            let ports = match host.port() {
-                0 => self.plan.ports.discovery().take(indices).collect(),
-                port => vec![port],
-            };
-            let Some(path) = self.path_to((host.ip(), ports[0]).into()) else { continue };
-            for port in ports {
-                let to = SocketAddr::new(host.ip(), port);
-                path.lane.send(&link_local::unfold(to).into(), datagrams);
-                if let Some(tcp) = self.tcp().filter(|_| peers.contains(&host)) {
-                    tcp.path(to, path.reach).send(datagrams.bytes, datagrams.lengths);
-                }
-            }
-            lanes.push(path.lane);
-        }
-        self.state.lock().announced = lanes;
-        self.plan.peers.resolve_later(false);
-        self.tcp().into_iter().for_each(Tcp::tidy);
-    }
-
-    /// Of a static peer's addresses, those of IPv4 unless none has a route.
-    fn one_version(&self, mut addresses: Vec<SocketAddr>) -> Vec<SocketAddr> {
-        let works = |to: &SocketAddr| to.is_ipv4() && self.locate((to.ip(), 1).into()).is_some();
-        if addresses.iter().any(SocketAddr::is_ipv6) && addresses.iter().any(works) {
-            addresses.retain(SocketAddr::is_ipv4);
-        }
-        addresses
-    }
-
     /// Sends what waited for room, and returns whether nothing waits any more.
     pub fn flush(&self) -> bool {
         self.lanes.flush() && self.tcp().map_or(true, Tcp::is_flushed)
@@ -338,15 +292,19 @@ impl Network {
         let (reach, max_datagram) = self.locate(to)?;
         let heading =
             if reach == Reach::ThisHost { Heading::ThisHost } else { Heading::Host(to.ip()) };
-        let (to, loopback) = (link_local::unfold(to), self.plan.transport.ip.loopback());
-        // The kernel routes nothing from a loopback address off the host, even if `to` moves away.
+        let to = link_local::unfold(to);
+        Some(UdpPath { lane: self.lane(heading, to.ip())?, to: to.into(), reach, max_datagram })
+    }
+
+    fn lane(&self, heading: Heading, family: IpAddr) -> Option<Arc<Lane>> {
+        let loopback = self.plan.transport.ip.loopback();
+        // The kernel routes nothing from a loopback address off the host, even if a peer moves.
         let confine = |outlet: &Outlet| match self.is(Scope::ThisHost) {
             true => outlet.socket.bind(&SocketAddr::new(loopback, 0).into()),
             false => Ok(()),
         };
-        let lane = self.lanes.get(heading, to.ip(), confine);
-        let lane = lane.map_err(|error| self.state.lock().unreported = Some(error)).ok()?;
-        Some(UdpPath { lane, to: to.into(), reach, max_datagram })
+        let lane = self.lanes.get(heading, family, confine);
+        lane.map_err(|error| self.state.lock().unreported = Some(error)).ok()
     }
 
     fn list_interfaces(&self) -> Vec<Interface> {

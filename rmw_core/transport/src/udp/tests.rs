@@ -4,6 +4,7 @@ use super::*;
 use crate::poll::{Event, Interest, Poller};
 use crate::testing::{eventually, remove_system_calls, shell, Host, PATIENCE};
 use crate::{isolated, DiscoveryRange::*};
+use petrel_rtps::Spread::{self, *};
 use std::net::UdpSocket;
 use std::time::Duration;
 
@@ -42,9 +43,13 @@ impl Node {
         Self::new(config(Subnet, &[]), realm)
     }
 
-    fn announce(&self, thorough: bool) {
+    fn announce(&self, spread: Spread) {
+        self.announce_beside(spread, &[]);
+    }
+
+    fn announce_beside(&self, spread: Spread, linked: &[Locator]) {
         let message = [b"RTPS\x02\x05\x01\xe7", &self.network.prefix.0[..]].concat();
-        self.network.announce(&message, thorough);
+        self.network.announce(&message, spread, &mut linked.iter());
     }
 
     /// The realms whose announcements are waiting.
@@ -121,10 +126,10 @@ fn one_realm_is_silent_on_its_own_host_only() {
     isolated!();
     let host = neighbour("eth0", 1);
     let (first, twin, stranger) = (Node::subnet(1), Node::subnet(1), Node::subnet(2));
-    stranger.hears(1, || first.announce(true));
+    stranger.hears(1, || first.announce(Everywhere));
     assert_eq!((first.heard(), twin.heard()), (vec![], vec![]));
     let remote = host.run(|| Node::subnet(1));
-    twin.hears(1, || host.run(|| remote.announce(false)));
+    twin.hears(1, || host.run(|| remote.announce(Usual)));
 }
 
 #[test]
@@ -132,17 +137,57 @@ fn every_pair_of_ranges_meets_on_one_host_without_multicast_flags_or_routes() {
     isolated!();
     shell("ip link set lo multicast off");
     let nodes = [Node::subnet(1), Node::new(config(Localhost, &[]), 2)];
-    for thorough in [false, true] {
-        nodes[0].hears(2, || nodes[1].announce(thorough));
-        nodes[1].hears(1, || nodes[0].announce(thorough));
+    for spread in [Usual, Everywhere] {
+        nodes[0].hears(2, || nodes[1].announce(spread));
+        nodes[1].hears(1, || nodes[0].announce(spread));
     }
     // As Fast DDS and Cyclone listen when confined to this host.
     let foreign = UdpSocket::bind("0.0.0.0:7472").unwrap();
     foreign.set_read_timeout(Some(PATIENCE)).unwrap();
     for node in &nodes {
-        node.announce(true);
+        node.announce(Everywhere);
         assert_eq!(foreign.recv(&mut [0; 64]).unwrap(), 20);
     }
+}
+
+#[test]
+fn this_hosts_ports_are_tried_unless_a_linked_participant_holds_them() {
+    isolated!();
+    let node = Node::subnet(1);
+    let listen = |port| UdpSocket::bind(("127.0.0.1", port)).unwrap();
+    let (linked, namesake, last) = (listen(7412), listen(7414), listen(7472));
+    node.announce(StaticRanges);
+    node.announce_beside(Everywhere, &[at("10.0.1.1:7412"), at("[::1]:7414")]);
+    for socket in [&namesake, &last] {
+        socket.set_read_timeout(Some(Duration::from_secs(20))).unwrap();
+        assert_eq!(socket.recv(&mut [0; 64]).unwrap(), 20);
+    }
+    for socket in [linked, namesake] {
+        socket.set_nonblocking(true).unwrap();
+        assert!(socket.recv(&mut [0; 64]).is_err());
+    }
+}
+
+#[test]
+fn a_listener_on_loopback_hears_the_multicast_of_a_cable() {
+    isolated!();
+    let _host = neighbour("eth0", 1);
+    let (open, confined) = (Node::subnet(1), Node::new(config(Localhost, &[]), 2));
+    confined.hears(1, || open.announce(Usual));
+    open.hears(2, || confined.announce(Usual));
+}
+
+#[test]
+fn a_static_peers_whole_range_is_tried_only_when_asked() {
+    isolated!();
+    let host = neighbour("eth0", 1);
+    let node = Node::new(config(Localhost, &["10.0.1.2"]), 1);
+    let far = host.run(|| UdpSocket::bind("0.0.0.0:7472").unwrap());
+    far.set_read_timeout(Some(Duration::from_secs(20))).unwrap();
+    for (spread, datagram) in [(Usual, &b"usual"[..]), (StaticRanges, b"wide")] {
+        node.network.announce(datagram, spread, &mut [].iter());
+    }
+    assert_eq!(far.recv(&mut [0; 64]).unwrap(), b"wide".len());
 }
 
 #[test]
@@ -150,7 +195,7 @@ fn localhost_without_peers_sends_nothing_out_and_lets_nothing_in() {
     isolated!();
     let host = neighbour("eth0", 1);
     let confined = Node::new(config(Localhost, &["localhost"]), 1);
-    confined.announce(true);
+    confined.announce(Everywhere);
     assert_eq!(confined.network.locators().user, [at("127.0.0.1:7411")]);
     assert!(confined.network.path(at("10.0.1.2:7411")).is_none());
     assert_eq!(confined.network.path(at("10.0.1.1:7411")).unwrap().reach(), Reach::ThisHost);
@@ -160,7 +205,7 @@ fn localhost_without_peers_sends_nothing_out_and_lets_nothing_in() {
     // This one makes the host join the group on the cable.
     let open = Node::subnet(2);
     let outsider = host.run(|| Node::new(config(Subnet, &["10.0.1.1"]), 3));
-    open.hears(3, || host.run(|| outsider.announce(true)));
+    open.hears(3, || host.run(|| outsider.announce(Everywhere)));
     assert_eq!(confined.heard(), []);
 }
 
@@ -171,9 +216,9 @@ fn localhost_with_peers_uses_unicast_only() {
     let (node, open) = (Node::new(config(Localhost, &["10.0.1.2"]), 1), Node::subnet(4));
     let friend = friend_host.run(|| Node::new(config(Localhost, &["10.0.1.1:7410"]), 2));
     let other = other_host.run(|| Node::subnet(3));
-    friend.hears(1, || node.announce(false));
-    node.hears(2, || friend_host.run(|| friend.announce(false)));
-    open.hears(3, || other_host.run(|| other.announce(true)));
+    friend.hears(1, || node.announce(Usual));
+    node.hears(2, || friend_host.run(|| friend.announce(Usual)));
+    open.hears(3, || other_host.run(|| other.announce(Everywhere)));
     assert!(!node.heard().contains(&3));
     assert_eq!(other.heard(), []);
 }
@@ -189,8 +234,8 @@ fn only_the_chosen_interfaces_are_used() {
     let other = other_host.run(|| Node::new(config(Subnet, &["10.0.2.1"]), 3));
     assert_eq!(node.network.locators().user, [at("10.0.1.1:7411")]);
     assert!(node.network.path(at("10.0.2.2:7411")).is_none());
-    chosen.hears(1, || node.announce(true));
-    open.hears(3, || other_host.run(|| other.announce(true)));
+    chosen.hears(1, || node.announce(Everywhere));
+    open.hears(3, || other_host.run(|| other.announce(Everywhere)));
     assert_eq!((node.heard(), other.heard()), (vec![], vec![]));
 }
 
@@ -205,8 +250,8 @@ fn a_link_that_comes_late_changes_or_is_made_again_is_followed() {
             node.network.refresh() && node.network.locators().user == [at(address)]
         });
         host.run(|| remote.network.refresh());
-        remote.hears(1, || node.announce(false));
-        node.hears(2, || host.run(|| remote.announce(false)));
+        remote.hears(1, || node.announce(Usual));
+        node.hears(2, || host.run(|| remote.announce(Usual)));
     };
     host.connect("eth0", 1);
     meet_at("10.0.1.1:7411");
@@ -369,7 +414,7 @@ fn an_ipv6_address_that_comes_late_is_followed_and_a_renewed_one_changes_nothing
     remote.hears(1, || {
         host.run(|| remote.network.refresh());
         node.network.refresh();
-        node.announce(false);
+        node.announce(Usual);
     });
     assert_eq!(node.network.locators().user, [at("127.0.0.1:7411"), at("[fd00::1]:7411")]);
     eventually("a link-local address", || shell("ip address show dev eth0").contains("fe80"));
