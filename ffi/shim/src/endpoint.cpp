@@ -64,12 +64,6 @@ void Endpoint::get_network_flows(rcutils_allocator_t* allocator,
   }
 }
 
-std::shared_ptr<const MessageType> message_type(const rosidl_message_type_support_t* type_support) {
-  auto type = find_message_type(RMW_PETREL_ARG(type_support));
-  check_ros(type ? RMW_RET_OK : RMW_RET_ERROR);
-  return type;
-}
-
 Topic typed_topic(const Channel& channel, const char* name, const rmw_qos_profile_t& qos,
                   const MessageType& type) {
   return {channel, name, qos, type.dds_name, type.hash, type.handle()};

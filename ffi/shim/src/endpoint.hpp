@@ -41,9 +41,6 @@ class Endpoint {
   rmw_qos_profile_t qos_;
 };
 
-/// Throws if the type support is not one that Petrel can use.
-std::shared_ptr<const MessageType> message_type(const rosidl_message_type_support_t* type_support);
-
 Topic typed_topic(const Channel& channel, const char* name, const rmw_qos_profile_t& qos,
                   const MessageType& type);
 

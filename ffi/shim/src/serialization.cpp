@@ -2,7 +2,8 @@
 
 #include <rmw/rmw.h>
 
-#include "endpoint.hpp"
+#include "core.hpp"
+#include "type_support.hpp"
 
 namespace rmw_petrel {
 

@@ -91,7 +91,6 @@ rmw_ret_t list_service_ends(const rmw_node_t* node, rcutils_allocator_t* allocat
         return;
       }
       check_ros(rmw_service_endpoint_info_array_init_with_size(out, pairs.size(), allocator));
-      std::fill_n(out->info_array, out->size, rmw_get_zero_initialized_service_endpoint_info());
       or_undo(
           [&] {
             for (size_t i = 0; i < pairs.size(); ++i) {

@@ -9,14 +9,13 @@ ServiceTopics ServiceTopics::from(const rosidl_service_type_support_t* type_supp
                                   const char* name, const rmw_qos_profile_t* qos) {
   const rmw_qos_profile_t actual = resolve_service_qos(*RMW_PETREL_ARG(qos));
   valid_topic_name(name, actual.avoid_ros_namespace_conventions);
-  const std::optional<ServiceType> type = find_service_type(RMW_PETREL_ARG(type_support));
-  check_ros(type ? RMW_RET_OK : RMW_RET_ERROR);
-  ServiceTopics topics{typed_topic(kRequests, name, actual, *type->request),
-                       typed_topic(kReplies, name, actual, *type->response),
+  const ServiceType type = service_type(type_support);
+  ServiceTopics topics{typed_topic(kRequests, name, actual, *type.request),
+                       typed_topic(kReplies, name, actual, *type.response),
                        has_default_service_queue(actual)};
   if (kAnnouncesServiceHash) {
-    topics.requests.set_service_hash(type->hash);
-    topics.replies.set_service_hash(type->hash);
+    topics.requests.set_service_hash(type.hash);
+    topics.replies.set_service_hash(type.hash);
   }
   return topics;
 }

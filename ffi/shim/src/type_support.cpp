@@ -1,7 +1,6 @@
 #include "type_support.hpp"
 
 #include <link.h>
-#include <petrel.h>
 #include <rmw/error_handling.h>
 #include <rosidl_typesupport_introspection_c/field_types.h>
 #include <rosidl_typesupport_introspection_c/identifier.h>
@@ -17,6 +16,7 @@
 #include <vector>
 
 #include "containers.hpp"
+#include "core.hpp"
 #include "distro.hpp"
 
 namespace rmw_petrel {
@@ -119,12 +119,6 @@ std::string prefix(std::string_view scope, std::string_view from, std::string_vi
     scope.remove_prefix(end == std::string_view::npos ? scope.size() : end + from.size());
   }
   return result;
-}
-
-void check(petrel_result_t result) {
-  if (result != PETREL_OK) {
-    throw std::runtime_error(petrel_last_error());
-  }
 }
 
 /// `separator` joins the parts of a namespace in this language.
@@ -284,30 +278,16 @@ TypePointer find_or_compile(const Handle* handle) {
   return type;
 }
 
-/// What `find` returns, or nothing with the rmw error set.
-template <typename Find>
-auto reporting(Find find) noexcept -> decltype(find()) {
-  try {
-    return find();
-  } catch (const std::exception& error) {
-    rmw_reset_error();
-    RMW_SET_ERROR_MSG(error.what());
-    return {};
-  }
-}
-
 }  // namespace
 
-TypePointer find_message_type(const Handle* handle) noexcept {
-  return reporting([&] { return find_or_compile(handle); });
+TypePointer message_type(const Handle* type_support) {
+  return find_or_compile(RMW_PETREL_ARG(type_support));
 }
 
-std::optional<ServiceType> find_service_type(const rosidl_service_type_support_t* handle) noexcept {
-  return reporting([&]() -> std::optional<ServiceType> {
-    const rosidl_service_type_support_t& introspection = introspection_of(handle);
-    return ServiceType{find_or_compile(introspection.request_typesupport),
-                       find_or_compile(introspection.response_typesupport), hash_of(introspection)};
-  });
+ServiceType service_type(const rosidl_service_type_support_t* type_support) {
+  const auto& introspection = introspection_of(RMW_PETREL_ARG(type_support));
+  return {find_or_compile(introspection.request_typesupport),
+          find_or_compile(introspection.response_typesupport), hash_of(introspection)};
 }
 
 }  // namespace rmw_petrel

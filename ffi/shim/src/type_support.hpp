@@ -41,12 +41,11 @@ struct ServiceType {
   rosidl_type_hash_t hash{};
 };
 
-/// The type behind a C or C++ type support handle, or null with the rmw error set. Thread-safe,
-/// and cheap enough to call for each message.
-std::shared_ptr<const MessageType> find_message_type(
-    const rosidl_message_type_support_t* handle) noexcept;
+/// The type behind a C or C++ type support handle; throws if there is none. Thread-safe, and cheap
+/// enough to call for each message.
+std::shared_ptr<const MessageType> message_type(const rosidl_message_type_support_t* type_support);
 
-/// As `find_message_type`, for both messages of a service.
-std::optional<ServiceType> find_service_type(const rosidl_service_type_support_t* handle) noexcept;
+/// As `message_type`, for both messages of a service.
+ServiceType service_type(const rosidl_service_type_support_t* type_support);
 
 }  // namespace rmw_petrel
