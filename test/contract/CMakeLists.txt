@@ -12,6 +12,9 @@ add_executable(contract_test
   service_test.cpp
   support.cpp
   topic_test.cpp)
+if(TARGET rosidl_buffer::rosidl_buffer)
+  target_sources(contract_test PRIVATE lyrical_test.cpp)
+endif()
 target_link_libraries(contract_test PRIVATE
   rmw_petrel
   rmw_petrel_graph
