@@ -135,6 +135,18 @@ TEST(Wait, LeavesOnlyWhatIsReadyAndRefusesANullEntry) {
   EXPECT_ERROR_SAYS("subscription is null");
 }
 
+TEST(NullArguments, GetTheCodeThatTheConformanceTestsOfTheDistroExpect) {
+#if __has_include(<rmw/localhost.h>)
+  const rmw_ret_t expected = RMW_RET_ERROR;
+#else
+  const rmw_ret_t expected = RMW_RET_INVALID_ARGUMENT;
+#endif
+  EXPECT_EQ(expected, rmw_destroy_wait_set(nullptr));
+  EXPECT_ERROR_SAYS("is null");
+  EXPECT_EQ(expected, rmw_service_server_is_available(nullptr, nullptr, nullptr));
+  EXPECT_ERROR_SAYS("is null");
+}
+
 TEST(NetworkFlows, NameThePortOfTheContext) {
   Peer peer("peer");
   rcutils_allocator_t allocator = rcutils_get_default_allocator();

@@ -74,8 +74,7 @@ rmw_ret_t rmw_service_server_is_available(const rmw_node_t* node, const rmw_clie
                                           bool* is_available) {
   return guarded([&] {
     if (node == nullptr || client == nullptr || is_available == nullptr) {
-      // The header says INVALID_ARGUMENT, but ROS's conformance tests require this.
-      fail(RMW_RET_ERROR, "node, client or is_available is null");
+      fail(kDisputedNull, "node, client or is_available is null");
     }
     Node::from(node);
     check(petrel_client_is_available(Client::from(client).core(), is_available));

@@ -26,6 +26,8 @@ using SecurityFiles = std::unordered_map<std::string, std::string>;
 #if __has_include(<rmw/localhost.h>)
 
 inline constexpr bool kHasKeyedTopics = false;
+/// For two calls, Jazzy's conformance tests require this of a null argument, against its headers.
+inline constexpr rmw_ret_t kDisputedNull = RMW_RET_ERROR;
 inline constexpr char kDynamicSupportPrefix[] = "rosidl_dynamic_typesupport_fastrtps_";
 
 inline bool is_localhost_only(const rmw_init_options_t& options) {
@@ -42,6 +44,7 @@ inline SecurityFiles find_security_files(const char* folder) {
 #else
 
 inline constexpr bool kHasKeyedTopics = true;
+inline constexpr rmw_ret_t kDisputedNull = RMW_RET_INVALID_ARGUMENT;
 inline constexpr char kDynamicSupportPrefix[] = "rosidl_dynamic_typesupport_fastdds_";
 
 inline bool is_localhost_only(const rmw_init_options_t&) { return false; }

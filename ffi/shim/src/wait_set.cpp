@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client.hpp"
+#include "distro.hpp"
 #include "event.hpp"
 #include "qos.hpp"
 #include "service.hpp"
@@ -81,8 +82,7 @@ rmw_wait_set_t* rmw_create_wait_set(rmw_context_t* context, size_t) {
 }
 
 rmw_ret_t rmw_destroy_wait_set(rmw_wait_set_t* wait_set) {
-  // The header says INVALID_ARGUMENT for null, but ROS's conformance tests require ERROR.
-  return guarded([&] { delete &WaitSet::from(non_null(wait_set, WaitSet::kName, RMW_RET_ERROR)); });
+  return guarded([&] { delete &WaitSet::from(non_null(wait_set, WaitSet::kName, kDisputedNull)); });
 }
 
 rmw_ret_t rmw_wait(rmw_subscriptions_t* subscriptions, rmw_guard_conditions_t* guard_conditions,
