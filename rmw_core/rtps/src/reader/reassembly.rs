@@ -5,7 +5,6 @@ use crate::limits::{CLAIMED_BYTES, CREDULOUS_BYTES};
 use crate::wire::Fragment;
 use petrel_buffer::{HeapPool, PayloadMut};
 use smallvec::SmallVec;
-use std::ops::Range;
 
 pub(super) struct Reassembly {
     /// All but the payload, from the fragments that carried it.
@@ -90,10 +89,13 @@ impl Reassembly {
         self.received == self.sample_len
     }
 
-    /// The missing fragments among the first `limit` that there is room for, counted from 0.
+    /// The missing fragments among the first `limit` that there is room for, counted from 0. One
+    /// more is named, since only an arrival makes a sample that was refused memory try again.
     pub fn missing(&self, limit: usize) -> impl Iterator<Item = usize> + '_ {
-        let storable: Range<usize> = 0..self.capacity().div_ceil(self.fragment_size).min(limit);
-        storable.filter(|index| self.present[index / 64] & 1 << (index % 64) == 0)
+        let all = self.sample_len.div_ceil(self.fragment_size);
+        let word = |index: usize| self.present.get(index / 64).copied().unwrap_or(0);
+        (0..(self.capacity() / self.fragment_size + 1).min(all).min(limit))
+            .filter(move |index| word(*index) & 1 << (index % 64) == 0)
     }
 
     pub fn finish(self) -> Change {

@@ -77,30 +77,53 @@ impl Sequencer {
         is_next
     }
 
-    /// Makes room for `bytes` at `sequence`. The sample that is due next always has priority.
-    fn reserve(&self, sequence: SequenceNumber, bytes: usize) -> bool {
+    /// Whether a sample with this number would be handed on as soon as it is complete.
+    fn is_due(&self, sequence: SequenceNumber) -> bool {
+        sequence <= self.next || !self.is_reliable
+    }
+
+    /// Makes room for `bytes` at `sequence`. The sample that is due always has priority.
+    fn reserve(&mut self, sequence: SequenceNumber, bytes: usize) -> bool {
+        let is_over = |this: &Self| this.bytes + bytes > limits::REORDER_BYTES;
+        while !self.is_reliable && is_over(self) && self.abandon_one_before(sequence) {}
         let is_first = self.pending.keys().next().map_or(true, |first| sequence <= *first);
-        if !is_first && self.bytes + bytes > limits::REORDER_BYTES {
+        if !is_first && is_over(self) {
             return false;
         }
-        let total = self.context.reassembly_bytes.load(Ordering::Relaxed);
-        let fits = total + bytes <= limits::REASSEMBLY_BYTES;
-        if !fits {
+        let fits = |this: &Self| {
+            this.context.reassembly_bytes.load(Ordering::Relaxed) + bytes
+                <= limits::REASSEMBLY_BYTES
+        };
+        if !fits(self) {
             self.context.note_limit("reassembly memory");
+            // What waits behind it would otherwise keep the memory for ever.
+            while self.is_due(sequence) && !fits(self) && self.remove_last() {}
         }
-        fits
+        fits(self)
+    }
+
+    /// Gives up the oldest sample of a best-effort stream, if it is older than `sequence`.
+    fn abandon_one_before(&mut self, sequence: SequenceNumber) -> bool {
+        let oldest = self.pending.keys().next().copied().filter(|oldest| *oldest < sequence);
+        oldest.into_iter().for_each(|oldest| self.give_up_before(oldest + 1));
+        oldest.and_then(|oldest| self.remove(oldest)).is_some()
     }
 
     fn insert(&mut self, sequence: SequenceNumber, slot: Slot) {
+        let is_passing = self.is_due(sequence) && !matches!(slot, Slot::Partial(_));
         self.remove(sequence);
         self.bytes += slot.weight();
         self.context.reassembly_bytes.fetch_add(slot.weight(), Ordering::Relaxed);
         self.pending.insert(sequence, slot);
         // Ever earlier samples would each get priority; the latest give way to them.
         let first = self.pending.values().next().map_or(0, Slot::weight);
-        while self.bytes - first > limits::REORDER_BYTES {
-            self.pending.keys().next_back().copied().and_then(|last| self.remove(last));
+        while !is_passing && self.bytes - first > limits::REORDER_BYTES {
+            self.remove_last();
         }
+    }
+
+    fn remove_last(&mut self) -> bool {
+        self.pending.keys().next_back().copied().and_then(|last| self.remove(last)).is_some()
     }
 
     fn remove(&mut self, sequence: SequenceNumber) -> Option<Slot> {
@@ -111,8 +134,7 @@ impl Sequencer {
     }
 
     pub fn add(&mut self, change: Change) {
-        let sequence = change.sequence;
-        if self.reserve(sequence, change.weight()) {
+        if self.is_due(change.sequence) || self.reserve(change.sequence, change.weight()) {
             self.complete(change);
         }
     }
@@ -150,8 +172,11 @@ impl Sequencer {
             if is_complete {
                 return self.complete(part.finish());
             }
-            if let Some(capacity) = earned.filter(|capacity| self.reserve(sequence, *capacity)) {
-                part.grow(capacity, &self.context.heap);
+            match earned.filter(|capacity| self.reserve(sequence, *capacity)) {
+                Some(capacity) => part.grow(capacity, &self.context.heap),
+                // It begins again, or samples could each wait for the memory of the others.
+                None if self.is_due(sequence) => return,
+                None => {}
             }
             self.insert(sequence, Slot::Partial(part));
         }
@@ -171,10 +196,10 @@ impl Sequencer {
             self.skipped += 1;
             return;
         }
-        while !self.is_reliable
-            && (self.pending.len() >= BEST_EFFORT_PARTS || self.bytes > limits::REORDER_BYTES / 2)
-        {
-            self.pending.keys().next().copied().and_then(|oldest| self.remove(oldest));
+        while !self.is_reliable && self.pending.len() >= BEST_EFFORT_PARTS {
+            if !self.abandon_one_before(sequence) {
+                return;
+            }
         }
         let reserved = self.context.reassembly_bytes.load(Ordering::Relaxed);
         let buffer = Reassembly::first_capacity(fragment, len, reserved)
@@ -193,15 +218,16 @@ impl Sequencer {
             if start >= gap.end {
                 break;
             }
-            let has_room = self.reserve(start, limits::SAMPLE_OVERHEAD);
             match self.pending.get(&start) {
                 Some(Slot::Ready(_)) => start += 1,
                 Some(Slot::Gap(end)) => start = *end,
-                _ if has_room => {
-                    self.insert(start, Slot::Gap(gap.end));
-                    return true;
+                _ => {
+                    let fits = start == self.next || self.reserve(start, limits::SAMPLE_OVERHEAD);
+                    if fits {
+                        self.insert(start, Slot::Gap(gap.end));
+                    }
+                    return fits;
                 }
-                _ => break,
             }
         }
         false
