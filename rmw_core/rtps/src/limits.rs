@@ -32,6 +32,8 @@ pub const DURABLE_HISTORY_BYTES: usize = 1024 * MIB;
 pub const REPLY_BACKLOG_BYTES: usize = 64 * MIB;
 /// Untaken samples in a keep-all reader, past which it holds its writers back.
 pub const READER_QUEUE_BYTES: usize = 64 * MIB;
+/// Samples from one writer that wait for room in that queue: more than a link has on its way.
+pub const HELD_BYTES: usize = 1024 * MIB;
 /// Incomplete and out-of-order samples from one writer, beside the one that is due next.
 pub const REORDER_BYTES: usize = 64 * MIB;
 /// Incomplete and out-of-order samples in a participant.

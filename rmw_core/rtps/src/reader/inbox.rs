@@ -28,6 +28,11 @@ pub(super) struct Inbox {
     pub watches: Vec<Arc<Watch>>,
 }
 
+/// What a held sample counts. It is capped, so that the largest does not push out the others.
+fn charge(change: &Change) -> usize {
+    change.weight().min(limits::REORDER_BYTES)
+}
+
 impl Inbox {
     #[inline]
     pub fn accept(&mut self, source: &mut Source, change: Change, turn: &mut Turn) {
@@ -41,11 +46,11 @@ impl Inbox {
         if source.held.is_empty() {
             self.holding.push(source.data.guid);
         }
-        source.held_bytes += change.weight();
+        source.held_bytes += charge(&change);
         source.held.push_back(change);
-        // Only a writer that does not wait for us gets this far ahead.
-        while source.held_bytes > limits::REORDER_BYTES && source.held.len() > 2 {
-            source.held_bytes -= source.held.pop_front().map_or(0, |oldest| oldest.weight());
+        // Only a local writer that ignores the signal to pause gets this far ahead.
+        while source.held_bytes > limits::HELD_BYTES {
+            source.held_bytes -= source.held.pop_front().as_ref().map_or(0, charge);
             self.reject(source, turn);
         }
     }
@@ -57,7 +62,7 @@ impl Inbox {
                 return;
             }
             if let Some(change) = source.held.pop_front() {
-                source.held_bytes -= change.weight();
+                source.held_bytes -= charge(&change);
                 self.store(source, change, turn);
             }
         }

@@ -83,9 +83,11 @@ impl Reader {
         let State { sources, inbox, bookmarks, .. } = &mut *self.state.lock();
         let Some(mut source) = sources.remove(&writer) else { return };
         let next = source.stream.as_ref().map_or(source.next, |stream| stream.sequencer.next);
-        if may_return && next > 1 && !writer.entity.is_builtin() && !self.repeats_on_return {
-            bookmarks.truncate(MAX_BOOKMARKS - 1);
-            bookmarks.push_front((writer, next));
+        if may_return && !writer.entity.is_builtin() && !self.repeats_on_return {
+            if next > 1 {
+                bookmarks.truncate(MAX_BOOKMARKS - 1);
+                bookmarks.push_front((writer, next));
+            }
         } else if let Some(stream) = &mut source.stream {
             // The holes will never be filled now, so what waits behind them is delivered.
             stream.sequencer.give_up_before(MAX_SEQUENCE);
@@ -176,7 +178,10 @@ impl Reader {
             inbox.release(source, false, turn);
             match (&source.place, &mut source.stream) {
                 _ if !source.held.is_empty() => {}
-                (Place::At(peer), Some(stream)) => stream.answer(None, acknack_count, peer, turn),
+                (Place::At(peer), Some(stream)) => {
+                    stream.is_paused = false;
+                    stream.answer(None, acknack_count, peer, turn);
+                }
                 (Place::At(_), None) => self.signal(source, Signal::Resume),
                 (Place::Here(writer), _) => {
                     writer.upgrade().into_iter().for_each(|w| turn.pump(w, Some(self.guid)))
@@ -237,6 +242,7 @@ impl Reader {
         inbox.note_lost(lost, source, turn);
         stream.has_started |= stream.is_in_step();
         if let (Place::At(peer), true) = (&source.place, inbox.is_reliable) {
+            stream.is_paused = source.held_bytes >= limits::REORDER_BYTES;
             let is_data = matches!(submessage, ToReader::Data(_));
             let lacks = stream.lacks_samples();
             if must_answer

@@ -26,6 +26,8 @@ pub(super) struct Stream {
     pub lost: i64,
     /// Whether numbers that are passed over are losses, rather than the writer's past.
     pub has_started: bool,
+    /// The reader is so far behind that it takes no data and asks for none. The writer keeps it.
+    pub is_paused: bool,
     pair: Pair,
     is_reliable: bool,
     /// A volatile reader must itself pass over this writer's history.
@@ -58,6 +60,7 @@ impl Stream {
             due: if is_reliable { Moment(0) } else { Moment::NEVER },
             lost: 0,
             has_started: resume.is_some(),
+            is_paused: false,
             pair: Pair { reader: reader.guid.entity, writer: writer.guid.entity },
             is_reliable,
             skips_history: writer.qos.is_durable() && !reader.qos.is_durable() && !sends_gaps,
@@ -85,7 +88,7 @@ impl Stream {
         describe: impl Fn(&[u8]) -> Option<Change>,
         now: Moment,
     ) -> Option<Change> {
-        if !self.sequencer.wants(data.sequence) {
+        if self.is_paused || !self.sequencer.wants(data.sequence) {
             return None;
         }
         self.retries = 0;
@@ -144,7 +147,7 @@ impl Stream {
 
     #[inline]
     pub fn lacks_samples(&self) -> bool {
-        self.is_reliable && self.last >= self.sequencer.next
+        self.is_reliable && self.last >= self.sequencer.next && !self.is_paused
     }
 
     /// Whether a hole that data has just shown is worth reporting before a heartbeat comes.
@@ -210,7 +213,9 @@ impl Stream {
             *count
         };
         let mut missing = NumberSet::new(held.unwrap_or(self.sequencer.next));
-        self.sequencer.list_missing(self.last, &mut missing);
+        if !self.is_paused {
+            self.sequencer.list_missing(self.last, &mut missing);
+        }
         outbox.push(&AckNack { pair, missing, count: next_count(), is_final: true });
         let sets = self.sequencer.partials().flat_map(|(sequence, part)| {
             let sent = match self.in_progress {
@@ -225,7 +230,7 @@ impl Stream {
                 Some((sequence, set))
             })
         });
-        for (sequence, missing) in sets.take(MAX_NACK_FRAGS) {
+        for (sequence, missing) in sets.take(if self.is_paused { 0 } else { MAX_NACK_FRAGS }) {
             outbox.push(&NackFrag { pair, sequence, missing, count: next_count() });
         }
     }
