@@ -300,7 +300,7 @@ impl DatagramLane {
         while !self.is_held {
             let transfer = match self.current.take() {
                 Some(transfer) => Some(transfer),
-                None => self.begin_next(writer, may_overdraw, outbox, now),
+                None => self.begin_next(terms, may_overdraw, outbox, now),
             };
             let Some(mut transfer) = transfer else { return self.unsent.is_empty() };
             if !transfer.send(writer, &self.framing, may_overdraw, outbox, now) {
@@ -320,7 +320,7 @@ impl DatagramLane {
     #[inline]
     fn begin_next(
         &mut self,
-        writer: EntityId,
+        terms: &Terms,
         may_overdraw: bool,
         outbox: &mut Outbox,
         now: Moment,
@@ -337,7 +337,14 @@ impl DatagramLane {
         };
         let dropped = std::mem::take(&mut self.dropped);
         if change.sequence > self.next && self.is_reliable() {
-            self.push_gap(Pair { reader, writer }, self.next..change.sequence, dropped, outbox);
+            let (writer, skipped) = (terms.entity(), self.next..change.sequence);
+            let mut tell =
+                |reader| self.push_gap(Pair { reader, writer }, skipped.clone(), dropped, outbox);
+            match terms.data.qos.is_durable() {
+                // One for all would reach a reader that is still matching, and wants that history.
+                true => self.readers.iter().map(RemoteReader::entity).for_each(tell),
+                false => tell(reader),
+            }
         }
         self.next = change.sequence + 1;
         Some(Transfer::whole(change, reader, &self.framing))
@@ -435,7 +442,14 @@ impl DatagramLane {
     }
 
     /// Handles a request from `readers[index]`. A pump must follow.
-    pub fn receive(&mut self, index: usize, request: &ToWriter, books: &Books, now: Moment) {
+    pub fn receive(
+        &mut self,
+        index: usize,
+        request: &ToWriter,
+        terms: &Terms,
+        books: &Books,
+        now: Moment,
+    ) {
         let reader = &mut self.readers[index];
         let is_fresh = match request {
             ToWriter::AckNack(ack) => ack.is_preemptive() || reader.acknacks.accept(ack.count, now),
@@ -462,13 +476,13 @@ impl DatagramLane {
                 reader.acknowledged = (ack.missing.base - 1).min(books.last).max(reader.start - 1);
                 self.release();
                 for sequence in ack.missing.iter().filter(|_| is_in_round) {
-                    self.repair(index, sequence, 0..usize::MAX, books, now);
+                    self.repair(index, sequence, 0..usize::MAX, terms, books, now);
                 }
             }
             ToWriter::NackFrag(nack) => {
                 for run in nack.missing.runs().filter(|_| is_in_round) {
                     let fragments = run.start as usize - 1..run.end as usize - 1;
-                    self.repair(index, nack.sequence, fragments, books, now);
+                    self.repair(index, nack.sequence, fragments, terms, books, now);
                 }
             }
         }
@@ -515,6 +529,7 @@ impl DatagramLane {
         index: usize,
         sequence: SequenceNumber,
         wanted: Range<usize>,
+        terms: &Terms,
         books: &Books,
         now: Moment,
     ) {
@@ -529,22 +544,21 @@ impl DatagramLane {
         let is_durable = reader.subscriber.data.qos.is_durable();
         let old = || {
             let old = books.history.get(sequence).filter(|_| is_durable);
-            old.filter(|old| reader.subscriber.wants(old, Audience::All))
+            let old = old.filter(|old| reader.subscriber.wants(old, Audience::All));
+            old.map(|old| terms.change_for(&self.peer, old))
         };
-        let kept = current.map(|c| &c.change).or(self.unacknowledged.get(sequence)).or_else(old);
+        let own = current.map(|c| &c.change).or(self.unacknowledged.get(sequence));
+        let kept = own.cloned().or_else(old);
+        let is_gone = kept.is_none();
         if let Some(change) = kept.filter(|change| is_meant && change.expires > now) {
-            let sent = current.map_or(self.framing.fragments(change), |c| c.fragments.start);
+            let sent = current.map_or(self.framing.fragments(&change), |c| c.fragments.start);
             let fragments = wanted.start..wanted.end.min(sent);
-            self.repairs.push_back(Transfer {
-                change: change.clone(),
-                reader: reader.entity(),
-                fragments,
-            });
+            self.repairs.push_back(Transfer { change, reader: reader.entity(), fragments });
             return;
         }
         // Holes have many innocent causes; only a plain stream's are surely lost samples.
         let is_lost = is_meant
-            && kept.is_none()
+            && is_gone
             && !is_durable
             && reader.subscriber.filter.is_none()
             && self.framing.role != Role::Server;

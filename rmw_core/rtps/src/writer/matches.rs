@@ -161,7 +161,7 @@ impl Writer {
     pub(crate) fn receive(self: &Arc<Self>, from: GuidPrefix, request: &ToWriter, turn: &mut Turn) {
         let state = &mut *self.state.lock();
         if let Some((lane, index)) = state.find_remote(from.with(request.pair().reader)) {
-            state.remote[lane].receive(index, request, &state.books, turn.now);
+            state.remote[lane].receive(index, request, &self.terms, &state.books, turn.now);
             turn.pump(self.clone(), None);
         }
     }
