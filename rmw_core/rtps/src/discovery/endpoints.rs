@@ -202,15 +202,16 @@ impl Discovery {
             Some((old, _)) if old.topic != data.topic => self.remove_remote(guid, false, turn),
             _ => {}
         }
-        let (count, bytes) = self.remote_load;
-        if count >= limits::REMOTE_ENDPOINTS || bytes + size > limits::REMOTE_ENDPOINT_BYTES {
+        let Some(known) = self.peers.get_mut(&guid.prefix) else { return };
+        let (count, bytes) = match known.endpoints.get(&guid.entity) {
+            Some((_, old_size)) => (self.remote_load.0, self.remote_load.1 + size - old_size),
+            None => (self.remote_load.0 + 1, self.remote_load.1 + size),
+        };
+        if count > limits::REMOTE_ENDPOINTS || bytes > limits::REMOTE_ENDPOINT_BYTES {
             return self.context.note_limit("remote endpoints");
         }
-        let Some(known) = self.peers.get_mut(&guid.prefix) else { return };
-        self.remote_load = match known.endpoints.insert(guid.entity, (data.clone(), size)) {
-            Some((_, old_size)) => (count, bytes + size - old_size),
-            None => (count + 1, bytes + size),
-        };
+        known.endpoints.insert(guid.entity, (data.clone(), size));
+        self.remote_load = (count, bytes);
         self.match_remote(&data, peer, turn);
         self.report(DiscoveryEvent::EndpointFound(data), turn);
     }
