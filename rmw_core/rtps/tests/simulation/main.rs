@@ -3,7 +3,11 @@
 mod bad_input;
 mod discovery;
 mod faults;
+mod forgery;
 mod instances;
+mod limits;
+mod mixes;
+mod orders;
 mod policies;
 mod reliability;
 mod services;

@@ -6,12 +6,12 @@ fn halves() -> (EndpointConfig, EndpointConfig, Arc<Flags>, Arc<Flags>) {
     (named("rq", keep_all()), named("rr", keep_all()), Arc::default(), Arc::default())
 }
 
-fn client(world: &World, node: usize) -> Client {
+pub fn client(world: &World, node: usize) -> Client {
     let (requests, replies, writing, reading) = halves();
     world.nodes[node].create_client(requests, replies, writing, reading).unwrap()
 }
 
-fn server(world: &World, node: usize) -> Server {
+pub fn server(world: &World, node: usize) -> Server {
     let (requests, replies, writing, reading) = halves();
     world.nodes[node].create_server(requests, replies, writing, reading).unwrap()
 }

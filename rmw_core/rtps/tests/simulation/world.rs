@@ -36,6 +36,8 @@ impl Weather {
     }
 }
 
+pub type Censor = Box<dyn FnMut(&[u8]) -> bool + Send>;
+
 #[derive(Default)]
 pub struct Network {
     pub now: Moment,
@@ -50,6 +52,10 @@ pub struct Network {
     /// When each announcement was made, and how widely.
     pub announced: Vec<(Moment, Spread)>,
     pub capture: Option<Vec<Vec<u8>>>,
+    /// Loses the datagrams that it picks, whatever the weather.
+    pub censor: Option<Censor>,
+    /// Each host takes the others for this vendor's.
+    pub disguise: Option<VendorId>,
     random: Option<fastrand::Rng>,
     alarms: Vec<Moment>,
     busy_until: HashMap<(usize, usize), Moment>,
@@ -60,6 +66,16 @@ pub struct Network {
 fn subnet(ip: IpAddr) -> u8 {
     let IpAddr::V4(ip) = ip else { unreachable!() };
     ip.octets()[1]
+}
+
+/// Puts `vendor` in a datagram's header, and in any announcement that it holds.
+fn disguise(datagram: &mut [u8], vendor: VendorId) {
+    datagram[6..8].copy_from_slice(&vendor.0);
+    let parameter = datagram.chunks(4).zip(datagram.chunks(4).skip(1));
+    let is_vendor = |words| words == (&[0x16, 0, 4, 0][..], &[1, 0xe7, 0, 0][..]);
+    if let Some(word) = parameter.take(30).position(is_vendor) {
+        datagram[4 * word + 4..][..2].copy_from_slice(&vendor.0);
+    }
 }
 
 impl Network {
@@ -75,6 +91,9 @@ impl Network {
         let sent = self.sent.entry((from, to)).or_default();
         *sent = (sent.0 + 1, sent.1 + datagram.len());
         self.capture.iter_mut().for_each(|capture| capture.push(datagram.to_vec()));
+        if self.censor.as_mut().is_some_and(|censor| censor(datagram)) {
+            return;
+        }
         let weather = self.local_weather.get(&(from, to)).copied().unwrap_or(self.weather);
         let mut departure = self.now;
         if let Some(rate) = weather.rate {
@@ -400,7 +419,8 @@ impl World {
             return false;
         }
         if arrival <= alarm.0 {
-            let (node, source, datagram) = network.in_flight.pop_first().unwrap().1;
+            let (node, source, mut datagram) = network.in_flight.pop_first().unwrap().1;
+            network.disguise.into_iter().for_each(|vendor| disguise(&mut datagram, vendor));
             drop(network);
             if !self.stopped.contains(&node) {
                 self.nodes[node].receiver().datagram(&datagram, SocketAddr::new(source, 7410));

@@ -111,3 +111,18 @@ fn a_full_cache_takes_a_new_type_only_in_place_of_an_idle_one() {
     assert_eq!(client.want(&family(MAX_TYPES), PEER, "topic", START + KEEP), Progress::Pending);
     assert_eq!(client.lookups.len(), MAX_TYPES);
 }
+
+#[test]
+fn a_cache_that_is_full_of_large_objects_takes_no_more() {
+    let mut client = Client::default();
+    let mut fetch = |number: &u8| {
+        let object = TypeObject::new(Equivalence::Complete, vec![*number; 1_000_000]);
+        let dependencies = vec![(object.id(), 0)];
+        let family = Family { dependencies, ..nested(&format!("T{number}"), 1).1 };
+        let progress = client.want(&family, PEER, "topic", START);
+        client.receive(PEER, reply(vec![object], Dialect::Appendable), START);
+        progress == Progress::Pending
+    };
+    assert_eq!((0..50).filter(&mut fetch).count(), MAX_CACHE_BYTES.div_ceil(1_000_000));
+    assert!(client.weight() < MAX_CACHE_BYTES + MAX_OBJECT_BYTES);
+}
