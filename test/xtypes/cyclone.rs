@@ -120,6 +120,9 @@ fn names_decide_while_it_does_not_answer_and_types_once_it_does() {
     let signal = |number| assert_eq!(unsafe { libc::kill(peer.0.id() as _, number) }, 0);
     remote_writer(&here);
     signal(libc::SIGSTOP);
+    // Until all of its threads have stopped, one could still answer.
+    // SAFETY: the status may be null.
+    assert!(unsafe { libc::waitpid(peer.0.id() as _, std::ptr::null_mut(), libc::WUNTRACED) } > 0);
     let reader = subscribe::<Impostor>(&here);
     await_status(reader.endpoint(), Status::Matched);
     signal(libc::SIGCONT);
