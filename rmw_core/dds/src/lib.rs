@@ -94,3 +94,15 @@ pub use petrel_transport::{IpVersions, Transport};
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust-api.md")]
 struct Manual;
+
+/// An enum's values are 32-bit and signed, so no reader would know this one.
+///
+/// ```compile_fail,E0080
+/// #[derive(petrel_dds::DdsType)]
+/// #[repr(u32)]
+/// enum Flag {
+///     Top = 0x8000_0000,
+/// }
+/// ```
+#[cfg(doctest)]
+struct WideEnum;

@@ -4,9 +4,9 @@ use crate::attributes::{MemberOptions, TypeOptions};
 use crate::Parts;
 use proc_macro2::Span;
 use quote::quote;
-use syn::{DataEnum, Error, Result};
+use syn::{DataEnum, Error, Ident, Result};
 
-pub fn expand(options: &TypeOptions, data: &DataEnum) -> Result<Parts> {
+pub fn expand(ident: &Ident, options: &TypeOptions, data: &DataEnum) -> Result<Parts> {
     if let Some(variant) = data.variants.iter().find(|variant| !variant.fields.is_empty()) {
         let reason = "an enum with fields is a union, and needs #[dds(switch = TYPE)]";
         return Err(Error::new(variant.ident.span(), reason));
@@ -29,6 +29,10 @@ pub fn expand(options: &TypeOptions, data: &DataEnum) -> Result<Parts> {
             const LITERALS: &'static [i64] = &[#(Self::#idents as i64),*];
         },
         describe: quote! {
+            const _: () = ::core::assert!(
+                #(#ident::#idents as i128 == #ident::#idents as i32 as i128)&&*,
+                "the values of a DDS enum must fit an i32"
+            );
             let literals = ::std::vec![#((#names.into(), Self::#idents as i32)),*];
             __cdr::EnumType::new(#name, #extensibility, #bit_bound, literals).map(__cdr::Type::Enum)
         },

@@ -53,7 +53,7 @@ fn expand(input: &DeriveInput) -> Result<TokenStream> {
     let Parts { constants, describe, default, write, read } =
         match (&input.data, &options.switch, options.bit_bound) {
             (Data::Struct(data), None, None) => structs::expand(&options, data)?,
-            (Data::Enum(data), None, _) => enums::expand(&options, data)?,
+            (Data::Enum(data), None, _) => enums::expand(&input.ident, &options, data)?,
             (Data::Enum(data), Some(switch), None) => unions::expand(&options, switch, data)?,
             (Data::Union(_), ..) => return refuse("for a DDS union, use an enum with `switch`"),
             _ => return refuse("`switch` is only for a union, and `bit_bound` only for an enum"),
@@ -105,6 +105,10 @@ mod tests {
             ("enum A { B(u8) }", "needs #[dds(switch"),
             ("#[dds(switch = u8)] enum A { B(u8) }", "needs `case` or `default`"),
             ("#[dds(switch = u8)] enum A { #[dds(case = 1)] B(u8, u8) }", "one unnamed field"),
+            (
+                "#[dds(switch = u8)] enum A { #[dds(case = 1)] B(#[dds(bound = 8)] String) }",
+                "go on",
+            ),
         ] {
             let error = super::expand(&syn::parse_str(source).unwrap()).unwrap_err().to_string();
             assert!(error.contains(cause), "{source}: {error}");

@@ -25,6 +25,9 @@ impl<'a> Case<'a> {
             _ if labels.is_empty() && !is_default => return refuse("it needs `case` or `default`"),
             Fields::Unit if labels.is_empty() => None,
             Fields::Unnamed(fields) if fields.unnamed.len() == 1 => {
+                if fields.unnamed[0].attrs.iter().any(|each| each.path().is_ident("dds")) {
+                    return refuse("a case's options go on its variant, not on its field");
+                }
                 let (id, ty) = (ids.take(ident, options.id)?, &fields.unnamed[0].ty);
                 Some(Member { options, id, ty, is_optional: false })
             }
