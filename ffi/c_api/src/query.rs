@@ -104,17 +104,16 @@ pub unsafe extern "C" fn petrel_reader_select(
     // SAFETY: the contract; `infos` has room for `count`, and no more samples are chosen.
     boundary(|| unsafe {
         let (reader, messages) = (borrow(reader, "reader")?, slice(messages, count, "messages")?);
-        let (filled, mut next) = (output(filled, "filled")?, 0);
+        let filled = output(filled, "filled")?;
         non_null(infos.cast(), "infos")?;
         messages.iter().try_for_each(|&message| non_null(message, "a message").map(drop))?;
         reader.endpoint().topic().plan()?;
-        for sample in reader.select_by(take, count, query.as_ref())? {
-            let has_key = reader.decode_native(&sample, messages[next])?;
-            if has_key || sample.info.kind != ChangeKind::Write {
-                infos.add(next).write(petrel_sample_info_t { has_key, ..(&sample.info).into() });
-                next += 1;
-            }
-        }
-        (next > 0).then(|| _ = filled.write(next)).ok_or(Failure::NO_DATA)
+        let chosen = reader.select_decoded(take, count, query.as_ref(), |index, sample| {
+            let has_key = reader.decode_native(sample, messages[index])?;
+            let info = petrel_sample_info_t { has_key, ..(&sample.info).into() };
+            let is_given = has_key || sample.info.kind != ChangeKind::Write;
+            Ok(is_given.then(|| infos.add(index).write(info)))
+        })?;
+        (!chosen.is_empty()).then(|| _ = filled.write(chosen.len())).ok_or(Failure::NO_DATA)
     })
 }

@@ -170,6 +170,16 @@ static void test_instances_and_queries(void) {
   CHECK(got[1].mode == IDLE && memcmp(&infos[1].instance, &instance, sizeof instance) == 0);
   FAILS(petrel_writer_change(home.writer, &example, 4, PETREL_NOW), PETREL_INVALID_ARGUMENT,
         "not a valid change");
+
+  // A sample with an unknown mode hides none behind it.
+  uint8_t spoilt[sizeof expected];
+  memcpy(spoilt, expected, sizeof expected);
+  spoilt[23] = 1;
+  OK(petrel_reader_take(home.reader, &got[0], NULL));
+  OK(petrel_writer_write_serialized(home.writer, spoilt, sizeof spoilt, PETREL_NOW));
+  OK(petrel_writer_write(home.writer, &example, PETREL_NOW));
+  OK(petrel_reader_select(home.reader, NULL, false, into, 1, infos, &count));
+  CHECK(count == 1 && got[0].mode == BUSY);
   OK(petrel_type_release(type, &got[0]));
   OK(petrel_type_release(type, &got[1]));
   petrel_wait_set_delete(wait_set);

@@ -194,7 +194,7 @@ impl Encoder<'_> {
         })
     }
 
-    /// The value that a reader assumes when a sample lacks a member of this type.
+    /// A value that every reader of this type can decode: zeros, empty collections and first choices.
     pub fn default_value(&mut self, ty: &Type) -> Outcome {
         default_value(ty, Scope::Whole, self)
     }
@@ -238,7 +238,13 @@ fn default_value(ty: &Type, scope: Scope, encoder: &mut Encoder) -> Outcome {
             })
         }
         Type::Union(ty) => {
-            write_union(ty, ty.discriminator().default_label(), scope, encoder, |member, out| {
+            // A derived union may have no value without a case, so it starts as its first.
+            let label = ty.discriminator().default_label();
+            let first = ty.cases().first().and_then(|case| case.labels.first().copied());
+            let label = first
+                .filter(|_| scope == Scope::Whole && ty.select(label).is_none())
+                .unwrap_or(label);
+            write_union(ty, label, scope, encoder, |member, out| {
                 default_value(&member.ty, scope, out)
             })
         }

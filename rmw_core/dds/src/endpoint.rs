@@ -1,6 +1,7 @@
 //! What writers and readers have in common.
 
 use crate::loans::Loans;
+use crate::wait::Awaiting;
 use crate::{Condition, Listener, Participant, Result, Topic};
 use petrel_rtps::{Counts, EndpointData, Guid, Qos, Status, Traffic, Veto, Via};
 use std::sync::{Arc, Once};
@@ -110,7 +111,8 @@ impl Endpoint {
         self.participant.check_process()?;
         let awaited = &self.participant.runtime.driver().awaited_conditions;
         self.is_awaited.call_once(|| awaited.add(&self.condition));
-        std::future::poll_fn(|task| match self.condition.poll_status(status.mask(), task.waker()) {
+        let awaiting = Awaiting::new(&self.condition);
+        std::future::poll_fn(|task| match awaiting.poll(status.mask(), task.waker()) {
             Poll::Ready(1..) => Poll::Ready(Ok(())),
             _ => {
                 self.participant.protocol().err().map_or(Poll::Pending, |end| Poll::Ready(Err(end)))

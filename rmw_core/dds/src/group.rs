@@ -3,7 +3,7 @@
 use crate::Error;
 use crate::{Condition, Participant, Reader, ReaderConfig, Result, Topic, Writer, WriterConfig};
 use petrel_cdr::Version;
-use petrel_rtps::{EndpointConfig, Representation};
+use petrel_rtps::{ConfigError, EndpointConfig, Representation};
 use std::sync::Arc;
 
 /// What the endpoints of one factory share. It replaces the same fields of their [`crate::Qos`].
@@ -58,7 +58,7 @@ impl Publisher {
                 return Err(Error::Unsupported("a topic with a type is written in XCDR1 or XCDR2"))
             }
         }
-        let mut config = EndpointConfig { veto, ..topic.endpoint_config(&self.group, qos) };
+        let mut config = EndpointConfig { veto, ..topic.endpoint_config(&self.group, qos)? };
         rpc.announce(&mut config.parameters)?;
         Ok((config, Condition::for_writer(&self.participant.runtime)))
     }
@@ -82,11 +82,15 @@ impl Subscriber {
             qos.representations = vec![Representation::XCDR1, Representation::XCDR2];
         }
         let limits = self.participant.rate_limits.iter().filter(|limit| limit.covers(topic.name()));
-        qos.minimum_separation =
-            limits.map(|limit| limit.separation).fold(qos.minimum_separation, Ord::max);
+        let limit = limits.map(|limit| limit.separation).max().unwrap_or_default();
+        if limit > qos.deadline {
+            let cause = "the topic's rate limit (PETREL_RATE_LIMITS) is too slow for the deadline";
+            return Err(ConfigError::Qos(cause).into());
+        }
+        qos.minimum_separation = qos.minimum_separation.max(limit);
         let condition = Condition::for_reader(&self.participant.runtime);
         condition.set_volatile(!qos.is_durable());
-        let mut common = topic.endpoint_config(&self.group, qos);
+        let mut common = topic.endpoint_config(&self.group, qos)?;
         rpc.announce(&mut common.parameters)?;
         Ok((EndpointConfig { veto, ignore_local, repeat_on_return, filter, ..common }, condition))
     }

@@ -4,7 +4,7 @@ use crate::durability::Keeper;
 use crate::runtime::Runtime;
 use crate::settings::{blame_variable, RateLimit};
 use crate::{Error, GroupConfig, ParticipantConfig, Publisher, Result, Subscriber, WaitSet};
-use petrel_rtps::{EntityId, Guid, Locators};
+use petrel_rtps::{limits, EntityId, Guid, Locators};
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 
@@ -25,6 +25,7 @@ impl Participant {
         if config.security.as_ref().is_some_and(|enclave| enclave.domain() != config.domain) {
             return Err(Error::Invalid("the enclave was loaded for another domain"));
         }
+        check_announcement(&config)?;
         let keeper = Arc::new(Keeper::new(config.store.as_deref())?);
         let rate_limits = config.rate_limits[..].into();
         let runtime = Runtime::start(config).map_err(blame_variable)?;
@@ -127,4 +128,20 @@ impl Participant {
         }
         Ok(self.runtime.protocol())
     }
+}
+
+/// It must fit one datagram, or no other host would ever hear of the participant.
+fn check_announcement(config: &ParticipantConfig) -> Result {
+    /// The length, terminator and padding of a string.
+    const FRAMING: usize = 8;
+    let properties = || config.properties.iter().flat_map(|(name, value)| [name, value]);
+    if properties().chain([&config.name]).any(|text| text.contains('\0')) {
+        return Err(Error::Invalid("the participant's name or a property contains NUL"));
+    }
+    let size: usize = properties().map(|text| text.len() + FRAMING).sum();
+    if size + config.name.len() + config.user_data.len() > limits::ANNOUNCEMENT_BYTES {
+        let cause = "a participant's name, user data and properties exceed 60,000 bytes";
+        return Err(crate::ConfigError::Limit(cause).into());
+    }
+    Ok(())
 }

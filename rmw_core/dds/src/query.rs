@@ -104,9 +104,42 @@ impl Reader {
         max: usize,
         query: Option<&QueryCondition>,
     ) -> Result<Vec<Sample>> {
+        self.select_decoded(take, max, query, |_, sample| Ok(Some(sample.clone())))
+    }
+
+    /// As [`Reader::select_by`], through `decode`, which is told the index of its result. A sample
+    /// for which it gives `None` is discarded, even by a read, and the next takes its place.
+    pub fn select_decoded<T>(
+        &self,
+        take: bool,
+        max: usize,
+        query: Option<&QueryCondition>,
+        mut decode: impl FnMut(usize, &Sample) -> Result<Option<T>>,
+    ) -> Result<Vec<T>> {
         if query.is_some_and(|query| !Arc::ptr_eq(&query.reader, &self.protocol)) {
             return Err(Error::Invalid("the query belongs to another reader"));
         }
-        self.select(take, max, |sample| query.map_or(true, |query| (query.watch.wants)(sample)))
+        let number = |sample: &Sample| sample.info.reception_sequence;
+        let fits = |sample: &Sample| query.map_or(true, |query| (query.watch.wants)(sample));
+        let (mut decoded, mut last) = (Vec::new(), 0);
+        loop {
+            let is_next = |sample: &Sample| number(sample) > last && fits(sample);
+            let mut discarded = Vec::new();
+            for sample in self.select(take, max - decoded.len(), is_next)? {
+                last = number(&sample);
+                match decode(decoded.len(), &sample)? {
+                    Some(value) => decoded.push(value),
+                    None => discarded.push(last),
+                }
+            }
+            if discarded.is_empty() {
+                return Ok(decoded);
+            }
+            if !take {
+                let is_discarded =
+                    |sample: &Sample| discarded.binary_search(&number(sample)).is_ok();
+                self.protocol.select(true, discarded.len(), is_discarded);
+            }
+        }
     }
 }

@@ -172,7 +172,10 @@ impl Reader {
 
     /// Replaces the content filter. After a failure the old one stays.
     pub fn set_filter(&self, filter: Option<ContentFilter>) -> Result {
-        Ok(self.endpoint.participant.protocol()?.set_filter(&self.protocol, filter)?)
+        let participant = &self.endpoint.participant;
+        participant.protocol()?.set_filter(&self.protocol, filter)?;
+        participant.runtime.driver().builtin_conditions.trigger();
+        Ok(())
     }
 
     pub fn filter(&self) -> Result<Option<ContentFilter>> {

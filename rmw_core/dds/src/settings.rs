@@ -137,7 +137,7 @@ impl Variables<'_> {
         let domains = format!("a whole number from 0 to {MAX_DOMAIN}, with no leading zero");
         let domain = self.parse("ROS_DOMAIN_ID", &domains, |text| {
             // To rcl, a leading zero means octal: its nodes take 010 for domain 8.
-            let most = if text.starts_with('0') { 7 } else { MAX_DOMAIN };
+            let most = if text.trim_start_matches('+').starts_with('0') { 7 } else { MAX_DOMAIN };
             text.parse().ok().filter(|domain| *domain <= most)
         })?;
         // As in rcl, ROS_LOCALHOST_ONLY wins over the two newer variables.
@@ -269,7 +269,7 @@ mod tests {
             message("PETREL_CONNEXT_DIALECT", &b"fast\x1b"[..]),
             r#"PETREL_CONNEXT_DIALECT holds "fast\u{1b}", but it accepts one of: standard, cyclone"#
         );
-        for value in [&b"233"[..], b"-1", b"4 2", b"010"] {
+        for value in [&b"233"[..], b"-1", b"4 2", b"010", b"+010"] {
             assert!(message("ROS_DOMAIN_ID", value).contains("a whole number from 0 to 232"));
         }
         assert_eq!(read(&[("ROS_DOMAIN_ID", b"07")]).unwrap().domain, 7);

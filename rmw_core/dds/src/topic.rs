@@ -113,8 +113,11 @@ impl Topic {
     }
 
     /// The policies of the group and the topic replace those in `qos`.
-    pub(crate) fn endpoint_config(&self, group: &GroupConfig, qos: Qos) -> EndpointConfig {
-        EndpointConfig {
+    pub(crate) fn endpoint_config(&self, group: &GroupConfig, qos: Qos) -> Result<EndpointConfig> {
+        if group.partitions.iter().any(|name| name.contains('\0')) {
+            return Err(Error::Invalid("a partition's name contains NUL"));
+        }
+        Ok(EndpointConfig {
             topic: self.0.name.clone(),
             type_name: self.0.type_name.clone(),
             keyed: self.is_keyed(),
@@ -126,7 +129,7 @@ impl Topic {
             },
             sample_type: self.1.clone().map(|known| known as _),
             ..EndpointConfig::default()
-        }
+        })
     }
 }
 

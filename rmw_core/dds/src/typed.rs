@@ -189,7 +189,7 @@ impl<T: DdsType> TypedReader<T> {
 
     /// Up to `max` samples that fit `query`, or any. They stay in the reader, marked as read.
     pub fn read(&self, max: usize, query: Option<&QueryCondition>) -> Result<Vec<TypedSample<T>>> {
-        self.select(false, max, query)
+        self.0.select_decoded(false, max, query, |_, sample| self.convert(sample))
     }
 
     /// As [`TypedReader::read`], but removes them.
@@ -198,17 +198,7 @@ impl<T: DdsType> TypedReader<T> {
         max: usize,
         query: Option<&QueryCondition>,
     ) -> Result<Vec<TypedSample<T>>> {
-        self.select(true, max, query)
-    }
-
-    fn select(
-        &self,
-        take: bool,
-        max: usize,
-        query: Option<&QueryCondition>,
-    ) -> Result<Vec<TypedSample<T>>> {
-        let samples = self.0.select_by(take, max, query)?;
-        samples.iter().filter_map(|sample| self.convert(sample).transpose()).collect()
+        self.0.select_decoded(true, max, query, |_, sample| self.convert(sample))
     }
 
     fn convert(&self, sample: &Sample) -> Result<Option<TypedSample<T>>> {

@@ -94,7 +94,8 @@ impl Writer {
         self.write_with(sample, WriteOptions::default())
     }
 
-    /// As [`Writer::write`], with a timestamp, a key hash or another kind of change.
+    /// As [`Writer::write`], with a timestamp, a key hash or another kind of change. That other
+    /// kind takes the serialized key alone, or no bytes and a key hash.
     pub fn write_with(&self, sample: &[u8], options: WriteOptions) -> Result {
         if sample.len() >= HEADER_LEN && !self.needs_bytes(&options)? {
             return self.skip();
@@ -130,9 +131,14 @@ impl Writer {
         if !self.needs_bytes(&options)? {
             return self.skip();
         }
-        let payload = self.encode(len, encode)?;
+        self.send_whole(&self.encode(len, encode)?, options)
+    }
+
+    /// Sends a whole sample, or for any kind of change but a write, its key.
+    #[inline]
+    fn send_whole(&self, payload: &Payload, options: WriteOptions) -> Result {
         if options.kind == ChangeKind::Write {
-            return self.send(&payload, options);
+            return self.send(payload, options);
         }
         let keys = self.endpoint.topic().keys();
         let keys =
@@ -163,7 +169,7 @@ impl Writer {
         if let Some(len) = self.endpoint.topic().plan()?.fixed_size() {
             payload.truncate(len);
         }
-        self.send(&payload.freeze(), options)
+        self.send_whole(&payload.freeze(), options)
     }
 
     /// Ends a loan without writing it.

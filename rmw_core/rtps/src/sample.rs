@@ -118,6 +118,11 @@ pub trait SampleType: Send + Sync {
     fn relate(&self, _writer: &EndpointData, _reader: &EndpointData) -> TypeRelation {
         TypeRelation::ByName
     }
+
+    /// Whether the key hashes that a Petrel writer sends are those that this type gives.
+    fn hashes_like(&self, _writer: &EndpointData) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -61,8 +61,6 @@ pub struct TypeInformation {
 
 impl TypeInformation {
     pub const PARAMETER: u16 = 0x0075;
-    /// The same, for Petrel alone.
-    pub const PRIVATE_PARAMETER: u16 = 0x8075;
 
     /// In little-endian XCDR2.
     pub fn to_bytes(&self) -> Result<Vec<u8>, Error> {

@@ -68,9 +68,8 @@ impl Keeper {
             None => return Err(NO_FEATURE),
         };
         let name = SeriesName::of(&config);
-        let (protocol, heap) = (runtime.protocol().clone(), runtime.heap().clone());
         let key = (is_persistent, name.clone());
-        let new = || Arc::new(Series::new(name, backend.clone(), protocol, heap));
+        let new = || Arc::new(Series::new(name, backend.clone(), runtime));
         let series = self.series.lock().entry(key).or_insert_with(new).clone();
         series.join(config, observer)
     }

@@ -5,6 +5,7 @@
 
 use super::backend::{Backend, Record, SeriesName};
 use super::index::{prune, Index, Place, NEVER};
+use crate::runtime::{Driver, Runtime};
 use crate::{Error, Result};
 use parking_lot::Mutex;
 use petrel_buffer::{HeapPool, Payload};
@@ -14,7 +15,7 @@ use petrel_rtps::{
 };
 use petrel_transport::clock;
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 /// Its lock nests inside discovery's and outside a writer's. No listener runs under it.
@@ -23,6 +24,7 @@ pub(super) struct Series {
     backend: Arc<dyn Backend>,
     protocol: Arc<Participant>,
     heap: Arc<HeapPool>,
+    driver: Weak<Driver>,
     state: Mutex<State>,
 }
 
@@ -78,13 +80,10 @@ impl State {
 }
 
 impl Series {
-    pub fn new(
-        name: SeriesName,
-        backend: Arc<dyn Backend>,
-        protocol: Arc<Participant>,
-        heap: Arc<HeapPool>,
-    ) -> Self {
-        Self { name, backend, protocol, heap, state: Mutex::default() }
+    pub fn new(name: SeriesName, backend: Arc<dyn Backend>, runtime: &Runtime) -> Self {
+        let (protocol, heap) = (runtime.protocol().clone(), runtime.heap().clone());
+        let driver = Arc::downgrade(runtime.driver());
+        Self { name, backend, protocol, heap, driver, state: Mutex::default() }
     }
 
     /// Gives a new handle its protocol writer: if it can, the one that an earlier handle left, so
@@ -150,7 +149,10 @@ impl Series {
     }
 
     fn delete(&self, retired: Vec<KeptWriter>) {
-        retired.iter().for_each(|writer| self.protocol.delete_writer(&writer.0));
+        for writer in retired {
+            self.protocol.delete_writer(&writer.0);
+            self.driver.upgrade().iter().for_each(|driver| driver.builtin_conditions.trigger());
+        }
     }
 }
 

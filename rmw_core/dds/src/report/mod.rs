@@ -77,6 +77,8 @@ pub fn local_participants() -> io::Result<Vec<(u32, GuidPrefix)>> {
 pub fn ask(domain: u32, prefixes: &[GuidPrefix], patience: Duration) -> Vec<io::Result<Report>> {
     // Each open question holds a descriptor.
     const AT_ONCE: usize = 256;
+    // An `Instant` cannot be infinitely far.
+    let patience = patience.min(Duration::from_secs(86_400));
     let ask_some = |prefixes: &[GuidPrefix]| {
         let questions: Vec<_> = prefixes.iter().map(|each| Question::ask(domain, *each)).collect();
         let deadline = Instant::now() + patience;

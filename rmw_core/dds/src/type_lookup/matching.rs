@@ -5,7 +5,7 @@ use super::server::Offer;
 use super::{announced, vendor_of, TypeLookup};
 use petrel_buffer::View;
 use petrel_cdr::{StructType, Version};
-use petrel_rtps::{ContentFilter, EndpointData, KeyHash, Representation};
+use petrel_rtps::{ContentFilter, EndpointData, KeyHash, Parameter, Representation};
 use petrel_rtps::{SampleFilter, SampleType, TypeRelation, VendorId};
 use petrel_xtypes::{check_assignable, resolve, Equivalence, Resolution, TypeInformation};
 use std::sync::Arc;
@@ -104,6 +104,12 @@ impl SampleType for AnnouncedType {
         self.inner.compile_filter(filter)
     }
 
+    /// Another bound on a key can decide between its padded bytes and their MD5.
+    fn hashes_like(&self, writer: &EndpointData) -> bool {
+        let own = self.offer.description.id(Equivalence::Minimal);
+        announced(writer).and_then(|all| all.minimal).map_or(true, |family| family.root.0 == own)
+    }
+
     fn relate(&self, writer: &EndpointData, reader: &EndpointData) -> TypeRelation {
         let other = if self.is_writer { reader } else { writer };
         let Some(information) = announced(other) else { return TypeRelation::ByName };
@@ -112,7 +118,7 @@ impl SampleType for AnnouncedType {
             Ok(ty) => self.compare(&ty, writer, reader),
             Err(verdict) => verdict,
         };
-        let is_private = self.offer.parameter.id == TypeInformation::PRIVATE_PARAMETER;
+        let is_private = self.offer.parameter.id == Parameter::PRIVATE_TYPE_INFORMATION;
         match vendor_of(other.guid.prefix) {
             _ if verdict != TypeRelation::Assignable => verdict,
             VendorId::PETREL => verdict,

@@ -14,7 +14,7 @@ use parking_lot::{Condvar, Mutex};
 use petrel_buffer::HeapPool;
 use petrel_cdr::{ByteOrder, StructType};
 use petrel_rtps::{EndpointConfig, EndpointData, EntityId, Extension, Guid, GuidPrefix, Moment};
-use petrel_rtps::{Observer, Reader, Sample, Status, StatusFlags, VendorId, Writer};
+use petrel_rtps::{Observer, Parameter, Reader, Sample, Status, StatusFlags, VendorId, Writer};
 use petrel_transport::{clock, poll::Alarm};
 use petrel_xtypes::lookup::{instance_name, Operation, Reply, Request, RequestId};
 use petrel_xtypes::{Family, TypeInformation, Unusable};
@@ -46,7 +46,7 @@ pub enum LookupError {
 }
 
 fn announced(endpoint: &EndpointData) -> Option<TypeInformation> {
-    let ids = [TypeInformation::PARAMETER, TypeInformation::PRIVATE_PARAMETER];
+    let ids = [TypeInformation::PARAMETER, Parameter::PRIVATE_TYPE_INFORMATION];
     let parameter = endpoint.parameters.iter().find(|parameter| ids.contains(&parameter.id))?;
     let order = if parameter.little_endian { ByteOrder::Little } else { ByteOrder::Big };
     TypeInformation::from_bytes(&parameter.value, order).ok()

@@ -29,7 +29,7 @@ impl Offer {
         let value = TypeInformation { objects, ..description.information() }.to_bytes()?;
         let id = match description.is_portable() {
             true => TypeInformation::PARAMETER,
-            false => TypeInformation::PRIVATE_PARAMETER,
+            false => Parameter::PRIVATE_TYPE_INFORMATION,
         };
         let parameter = Parameter { id, little_endian: true, value };
         Ok(Self { description, parameter, is_inline })

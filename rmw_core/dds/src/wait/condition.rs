@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use petrel_rtps::{Observer, Status, StatusFlags};
 use petrel_transport::fork;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::sync::{Arc, Weak};
 use std::task::{Poll, Waker};
 use std::time::Duration;
@@ -140,6 +140,10 @@ impl Condition {
     /// The raised statuses among `mask`; if there is none, `waker` is woken once when that may have
     /// changed. Ready with none once the condition is closed.
     pub fn poll_status(&self, mask: u32, waker: &Waker) -> Poll<u32> {
+        self.poll_as(None, mask, waker)
+    }
+
+    fn poll_as(&self, ticket: Option<u64>, mask: u32, waker: &Waker) -> Poll<u32> {
         if self.is_forked() {
             return Poll::Ready(0);
         }
@@ -148,7 +152,7 @@ impl Condition {
             self.catch_up();
         }
         if self.peek(mask | CLOSED) == 0 {
-            self.listeners.add_waker(mask, waker);
+            self.listeners.add_waker(mask, waker, ticket);
         }
         match self.report(mask | CLOSED) {
             0 => Poll::Pending,
@@ -258,6 +262,33 @@ impl Observer for Condition {
     #[inline]
     fn notify(&self, status: Status, count: usize) {
         self.announce(status.mask(), count);
+    }
+}
+
+/// A future's wait for a condition. Dropping it lets go of the task, which a status that never
+/// comes would otherwise keep in memory.
+pub(crate) struct Awaiting<'a> {
+    condition: &'a Condition,
+    ticket: u64,
+}
+
+impl<'a> Awaiting<'a> {
+    pub fn new(condition: &'a Condition) -> Self {
+        static NEXT_TICKET: AtomicU64 = AtomicU64::new(0);
+        Self { condition, ticket: NEXT_TICKET.fetch_add(1, Relaxed) }
+    }
+
+    /// As [`Condition::poll_status`].
+    pub fn poll(&self, mask: u32, waker: &Waker) -> Poll<u32> {
+        self.condition.poll_as(Some(self.ticket), mask, waker)
+    }
+}
+
+impl Drop for Awaiting<'_> {
+    fn drop(&mut self) {
+        if !self.condition.is_forked() {
+            self.condition.listeners.remove_wakers(self.ticket);
+        }
     }
 }
 

@@ -25,7 +25,14 @@ struct Slot {
 struct State {
     /// Only grows, so an index stays valid while the lock is released.
     slots: Vec<Slot>,
-    wakers: Vec<(u32, Waker)>,
+    wakers: Vec<Task>,
+}
+
+struct Task {
+    mask: u32,
+    waker: Waker,
+    /// Names the future that takes the waker back when it is dropped, if there is one.
+    ticket: Option<u64>,
 }
 
 impl State {
@@ -38,7 +45,7 @@ impl State {
 
     fn interest(&self) -> u32 {
         let heard = self.slots.iter().filter(|slot| slot.listener.is_some()).map(|slot| slot.mask);
-        heard.chain(self.wakers.iter().map(|(mask, _)| *mask)).fold(0, |all, mask| all | mask)
+        heard.chain(self.wakers.iter().map(|task| task.mask)).fold(0, |all, mask| all | mask)
     }
 }
 
@@ -77,8 +84,8 @@ impl Listeners {
 
     fn wake(&self, state: &mut MutexGuard<'_, State>, mask: u32) {
         let mut due = SmallVec::<[Waker; 4]>::new();
-        while let Some(index) = state.wakers.iter().position(|(wanted, _)| wanted & mask != 0) {
-            due.push(state.wakers.swap_remove(index).1);
+        while let Some(index) = state.wakers.iter().position(|task| task.mask & mask != 0) {
+            due.push(state.wakers.swap_remove(index).waker);
         }
         if !due.is_empty() {
             self.interest.store(state.interest(), SeqCst);
@@ -110,13 +117,25 @@ impl Listeners {
         drop(old);
     }
 
-    pub fn add_waker(&self, mask: u32, waker: &Waker) {
+    pub fn add_waker(&self, mask: u32, waker: &Waker, ticket: Option<u64>) {
         let mut state = self.state.lock();
-        match state.wakers.iter_mut().find(|(_, known)| known.will_wake(waker)) {
-            Some((wanted, _)) => *wanted |= mask,
-            None => state.wakers.push((mask, waker.clone())),
+        let is_known = |task: &&mut Task| task.ticket == ticket && task.waker.will_wake(waker);
+        match state.wakers.iter_mut().find(is_known) {
+            Some(task) => task.mask |= mask,
+            None => state.wakers.push(Task { mask, waker: waker.clone(), ticket }),
         }
         self.interest.fetch_or(mask, SeqCst);
+    }
+
+    pub fn remove_wakers(&self, ticket: u64) {
+        let mut removed = SmallVec::<[Task; 2]>::new();
+        let mut state = self.state.lock();
+        while let Some(index) = state.wakers.iter().position(|task| task.ticket == Some(ticket)) {
+            removed.push(state.wakers.swap_remove(index));
+        }
+        self.interest.store(state.interest(), SeqCst);
+        // Their destructors are the application's code.
+        drop(state);
     }
 
     /// Drops the listeners, and wakes the wakers for the last time.

@@ -7,7 +7,7 @@ mod signal;
 mod sleeper;
 mod spin;
 
-pub(crate) use condition::ConditionList;
+pub(crate) use condition::{Awaiting, ConditionList};
 pub use condition::{Condition, TRIGGERED};
 pub use listeners::Listener;
 pub use set::{WaitEntry, WaitError, WaitSet};

@@ -51,3 +51,17 @@ fn a_type_with_a_sequence_is_not_lent() {
     let reader = reader(&participant, &topic, Qos::default());
     assert!(matches!(reader.take_loan(), Err(Error::Unsupported(_))));
 }
+
+#[test]
+fn a_lent_message_disposes_its_own_instance() {
+    isolated!();
+    let (writer, reader) = pair(&readings(true), keep_last(2));
+    write(&writer, 7).unwrap();
+    let instance = take(&reader).1.instance;
+    let message = writer.loan().unwrap().message.as_ptr();
+    // SAFETY: the loan is memory for one reading.
+    unsafe { message.cast::<Reading>().write(Reading { value: 0.1, id: 7 }) };
+    writer.write_loan(message, ChangeKind::Dispose.into()).unwrap();
+    await_status(reader.endpoint(), Status::DataAvailable);
+    assert_eq!(reader.take_any().unwrap().unwrap().info.instance, instance);
+}

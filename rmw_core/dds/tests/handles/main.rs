@@ -1,6 +1,7 @@
 //! The handles, between participants of one process. Each test has its own network namespace.
 
 mod allocation;
+mod announcements;
 #[path = "../common/mod.rs"]
 mod common;
 mod fixture;

@@ -47,14 +47,16 @@ fn charges(samples: Result<Vec<TypedSample<Robot>>>) -> Vec<u32> {
     samples.unwrap().into_iter().filter_map(|sample| Some(sample.into_data()?.charge)).collect()
 }
 
+struct Bell(std::sync::mpsc::SyncSender<()>);
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        let _ = self.0.try_send(());
+    }
+}
+
 /// Runs `meanwhile` once the future has had to wait.
 fn block_on<T>(future: impl Future<Output = T> + Send, meanwhile: impl FnOnce()) -> T {
-    struct Bell(std::sync::mpsc::SyncSender<()>);
-    impl Wake for Bell {
-        fn wake(self: Arc<Self>) {
-            let _ = self.0.try_send(());
-        }
-    }
     let (bell, rung) = std::sync::mpsc::sync_channel(1);
     let (waker, mut future) = (Arc::new(Bell(bell)).into(), std::pin::pin!(future));
     let mut poll = || future.as_mut().poll(&mut Context::from_waker(&waker));
@@ -236,13 +238,128 @@ fn what_is_ignored_is_unmatched() {
         let (home, away) = (participant(), participant());
         let (reader, writer) = (reader(&home, Qos::default()), writer(&away, Qos::default()));
         await_status(reader.endpoint(), Status::Matched);
+        let writers = home.discovery().publications().unwrap();
+        change(&home, &writers, |new| new.is_alive);
         match what {
             "endpoint" => home.discovery().ignore(writer.endpoint().guid()).unwrap(),
             "participant" => home.discovery().ignore(away.guid()).unwrap(),
             _ => home.discovery().ignore_topic("rt/robots").unwrap(),
         }
         assert_eq!(reader.endpoint().matched_count().unwrap(), 0, "{what}");
-        assert!(home.discovery().publications().unwrap().read().unwrap().is_empty(), "{what}");
+        assert!(writers.read().unwrap().is_empty(), "{what}");
+        change(&home, &writers, |old| !old.is_alive);
         assert!(home.discovery().ignore(home.guid()).is_err());
     }
+}
+
+#[test]
+fn a_dropped_future_lets_go_of_its_task_and_leaves_the_tasks_other_futures_waiting() {
+    isolated!();
+    let (writer, reader) = pair(Qos::default());
+    let (bell, rung) = std::sync::mpsc::sync_channel(1);
+    let bell = Arc::new(Bell(bell));
+    let begin = || {
+        let (waker, mut future) = (bell.clone().into(), Box::pin(reader.next()));
+        assert!(future.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
+        future
+    };
+    drop(begin());
+    assert_eq!(Arc::strong_count(&bell), 1);
+
+    let (_kept, dropped) = (begin(), begin());
+    drop(dropped);
+    writer.write(&robot("ada", 1)).unwrap();
+    rung.recv_timeout(PATIENCE).expect("the task is woken");
+}
+
+#[test]
+fn an_undecodable_sample_hides_no_other_and_is_counted_once() {
+    isolated!();
+    let home = participant();
+    let (writer, reader) = (writer(&home, keep_last(9)), reader(&home, keep_last(9)));
+    let spoil = || {
+        let options = WriteOptions { key: Some(KeyHash([1; 16])), ..WriteOptions::default() };
+        writer.untyped().write_with(&[0, 9, 0, 0], options).unwrap();
+    };
+    for charge in [1, 2] {
+        spoil();
+        writer.write(&robot("ada", charge)).unwrap();
+    }
+    assert_eq!(charges(reader.read(1, None)), [1]);
+    assert_eq!(charges(reader.read(1, None)), [1]);
+    assert_eq!(charges(reader.take_many(2, None)), [1, 2]);
+    assert_eq!(reader.endpoint().traffic().unwrap().dropped, 2);
+}
+
+/// Writes and disposes `value`, and gives what a reader of `R` in another participant makes of that.
+fn life_of<W: DdsType, R: DdsType>(value: W) -> [TypedSample<R>; 2] {
+    let (publisher, subscriber) =
+        (participant().publisher(Default::default()), participant().subscriber(Default::default()));
+    let writer = publisher.typed_writer(&Topic::of("life").unwrap(), keep_last(2)).unwrap();
+    let reader = subscriber.typed_reader(&Topic::of("life").unwrap(), keep_last(2)).unwrap();
+    await_matches(writer.endpoint(), 1);
+    await_matches(reader.endpoint(), 1);
+    writer.write(&value).unwrap();
+    writer.dispose(&value).unwrap();
+    [(); 2].map(|()| reader.take_within(PATIENCE).unwrap().unwrap())
+}
+
+#[test]
+fn a_disposal_has_its_key_beside_a_union_without_a_case_for_zero() {
+    #[derive(DdsType)]
+    #[dds(switch = u8)]
+    enum Load {
+        #[dds(case = 1)]
+        Boxes(u32),
+    }
+    #[derive(DdsType)]
+    struct Cart {
+        loads: [Load; 1],
+        #[dds(key)]
+        id: u32,
+    }
+    isolated!();
+    let [_, disposal] = life_of::<_, Cart>(Cart { loads: [Load::Boxes(3)], id: 7 });
+    assert_eq!(disposal.key().map(|cart| cart.id), Some(7));
+}
+
+#[test]
+fn an_instance_is_the_readers_own_though_the_writers_type_hashes_it_otherwise() {
+    /// Its key is short enough to be its own hash.
+    #[derive(DdsType)]
+    #[dds(appendable)]
+    struct Terse {
+        charge: u32,
+        #[dds(key, bound = 8)]
+        name: String,
+    }
+    isolated!();
+    let instance = Topic::of("any").unwrap().instance(&robot("ada", 0)).unwrap();
+    let samples = life_of::<_, Robot>(Terse { charge: 1, name: "ada".into() });
+    assert_eq!(samples.map(|sample| sample.info.instance), [instance; 2]);
+}
+
+#[test]
+fn a_builtin_reader_is_told_of_every_change_to_its_participants_own_endpoints() {
+    isolated!();
+    let home = participant();
+    let told = home.discovery().publications().unwrap();
+    let was_told = || {
+        let mut entries = [WaitEntry::new(told.condition(), TRIGGERED)];
+        home.wait_set().wait(&mut entries, Some(Duration::ZERO)).unwrap() == 1
+    };
+    let transient = || writer(&home, Qos { durability: Durability::Transient, ..Qos::default() });
+    let (unused, old, new, own) =
+        (transient(), transient(), transient(), reader(&home, Qos::default()));
+    old.write(&robot("ada", 1)).unwrap();
+    drop(old);
+    assert!(was_told());
+
+    drop(unused);
+    assert!(was_told() && told.read().unwrap().len() == 2);
+    new.write(&robot("ada", 2)).unwrap();
+    assert!(was_told() && told.read().unwrap().len() == 1);
+    let filter = ContentFilter { expression: "charge > 1".into(), parameters: Vec::new() };
+    own.untyped().set_filter(Some(filter)).unwrap();
+    assert!(was_told());
 }

@@ -13,6 +13,11 @@ pub struct Parameter {
     pub value: Vec<u8>,
 }
 
+impl Parameter {
+    /// The id of type information for Petrel alone, which reports it under the standard id.
+    pub const PRIVATE_TYPE_INFORMATION: u16 = crate::wire::parameters::pid::PETREL_TYPE_INFORMATION;
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ParticipantData {
     pub prefix: GuidPrefix,

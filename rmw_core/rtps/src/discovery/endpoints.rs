@@ -24,7 +24,8 @@ impl Discovery {
         }
         let mut qos = Qos { representations: config.qos.formats().to_vec(), ..config.qos.clone() };
         // What the wire cannot tell from infinite must match as infinite here too.
-        for duration in [&mut qos.deadline, &mut qos.lifespan, &mut qos.lease_duration] {
+        let Qos { deadline, lifespan, lease_duration, latency_budget, .. } = &mut qos;
+        for duration in [deadline, lifespan, lease_duration, latency_budget] {
             if duration.as_secs() >= i32::MAX as u64 {
                 *duration = INFINITE;
             }

@@ -77,9 +77,7 @@ impl Inbox {
         if self.role != Role::Topic {
             change.request = Some(self.identify(source, &mut change).filter(|_| !is_key_only)?);
         }
-        // Under ROS, Fast DDS sends hashes that differ between samples with the same key.
-        let is_doubtful =
-            source.is_foreign() && self.sample_type.is_some() && !change.payload.is_empty();
+        let is_doubtful = source.has_other_hashes && !change.payload.is_empty();
         if self.is_keyed && (change.key.is_none() || is_doubtful) {
             let hash =
                 |known: &Arc<dyn SampleType>| known.key_hash(change.payload.view(), is_key_only);

@@ -63,6 +63,8 @@ struct Source {
     asserted: Moment,
     is_alive: bool,
     speaks_cyclone: bool,
+    /// Its key hashes may not be those that the reader's type gives.
+    has_other_hashes: bool,
     /// What a Cyclone client called itself in its last request.
     cyclone_id: Option<u64>,
 }
@@ -203,10 +205,6 @@ pub(crate) fn compile(
 }
 
 impl Source {
-    #[inline]
-    fn is_foreign(&self) -> bool {
-        matches!(&self.place, Place::At(peer) if peer.vendor != VendorId::PETREL)
-    }
     #[inline]
     fn is_on_this_host(&self) -> bool {
         !matches!(&self.place, Place::At(peer) if peer.link().is_none())

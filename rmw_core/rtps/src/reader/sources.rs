@@ -58,6 +58,10 @@ impl Reader {
                 }
             }
         }
+        // Under ROS, Fast DDS sends hashes that differ between samples with the same key.
+        let is_foreign = matches!(&place, Place::At(peer) if peer.vendor != VendorId::PETREL);
+        let has_other_hashes =
+            self.sample_type.as_ref().is_some_and(|own| is_foreign || !own.hashes_like(writer));
         let source = Source {
             data: writer.clone(),
             place,
@@ -68,6 +72,7 @@ impl Reader {
             asserted: turn.now,
             is_alive: true,
             speaks_cyclone,
+            has_other_hashes,
             cyclone_id: None,
         };
         self.context.set_alarm(&inbox.alarm, source.lease_end());
