@@ -14,8 +14,6 @@ use std::time::{Duration, Instant};
 
 /// A process that answers later misses one update.
 const PATIENCE: Duration = Duration::from_millis(500);
-/// What the numbers in a row need of a terminal's width.
-const NUMBER_COLUMNS: usize = 58;
 
 /// In a second.
 #[derive(Clone, Copy, Default)]
@@ -87,15 +85,22 @@ fn rows<'a>(now: &'a Answers, before: &Answers, seconds: f64) -> Vec<(Name<'a>, 
 
 pub fn run(domain: u32, interval: Duration, count: u64, json: bool) -> Result {
     let mut last = (Instant::now(), Answers::gather(domain, PATIENCE)?);
-    for _ in 0..count {
-        if !terminal::sleep(interval.saturating_sub(last.0.elapsed())) {
-            break;
-        }
+    terminal::sleep(interval.saturating_sub(last.0.elapsed()));
+    for left in (0..count).rev().take_while(|_| !terminal::is_interrupted()) {
         let next = (Instant::now(), Answers::gather(domain, PATIENCE)?);
         let rows = rows(&next.1, &last.1, (next.0 - last.0).as_secs_f64());
+        let page = || to_text(domain, &rows, &next.1);
+        let mut size = terminal::size();
         match json {
             true => terminal::print_json(&to_json(domain, &rows, &next.1))?,
-            false => to_text(domain, &rows, &next.1).redraw()?,
+            false if count == 1 => page().print()?,
+            false => page().redraw()?,
+        }
+        let pause = || interval.saturating_sub(next.0.elapsed()).min(terminal::TICK);
+        while left > 0 && !pause().is_zero() && terminal::sleep(pause()) {
+            if !json && std::mem::replace(&mut size, terminal::size()) != size {
+                page().redraw()?;
+            }
         }
         last = next;
     }
@@ -155,7 +160,7 @@ fn to_text(domain: u32, rows: &[(Name, Row)], answers: &Answers) -> Page {
         ["TOPIC", "PUB", "SUB", "RATE", "BANDWIDTH", "LOST", "REPAIRS", "DROPPED", "PROCESSES"];
     let line = |(name, row): &(Name, Row)| {
         let cells = [
-            terminal::shortened(&name.label(), NUMBER_COLUMNS),
+            name.label(),
             row.writers.to_string(),
             row.readers.to_string(),
             format!("{:>9}", scaled(row.rate().samples) + "Hz"),
@@ -168,6 +173,7 @@ fn to_text(domain: u32, rows: &[(Name, Row)], answers: &Answers) -> Page {
         (if row.is_losing { Style::Fault } else { Style::Plain }, cells.into())
     };
     let heading = (Style::Heading, heading.map(str::to_owned).into());
-    page.table([heading].into_iter().chain(rows.iter().map(line)).collect(), 1..8);
+    let room = terminal::size().map(|(columns, _)| columns - 1);
+    page.figures([heading].into_iter().chain(rows.iter().map(line)).collect(), room);
     page
 }
