@@ -268,7 +268,7 @@ def test_security_refusals_are_named_and_nothing_secret_is(robot, tmp_path):
     ("setting", "message"),
     [
         ({"ROS_DOMAIN_ID": "many"}, "a whole number from 0 to 232"),
-        ({"ROS_AUTOMATIC_DISCOVERY_RANGE": "off"}, "nothing can be seen"),
+        ({"ROS_AUTOMATIC_DISCOVERY_RANGE": "OFF"}, "nothing can be seen"),
     ],
 )
 def test_it_exits_with_2_when_it_cannot_look(robot, setting, message):

@@ -2,7 +2,9 @@
 
 use petrel_dds::*;
 use petrel_transport::isolated;
-use std::process::Command;
+use petrel_transport::testing::PATIENCE;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
 
 /// Clears the screen, sets the title, turns the text around and starts a line of its own.
 const HOSTILE: &str = "\u{1b}[2J\u{9b}31m\u{1b}]0;x\u{7}\u{202e}\"\\\nFAULT";
@@ -33,8 +35,14 @@ struct Graph {
     nodes: Vec<Node>,
 }
 
+fn command(arguments: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_petrel"));
+    command.args(arguments);
+    command
+}
+
 fn petrel(arguments: &[&str]) -> String {
-    let output = Command::new(env!("CARGO_BIN_EXE_petrel")).args(arguments).output().unwrap();
+    let output = command(arguments).output().unwrap();
     String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
 }
 
@@ -136,4 +144,97 @@ fn doctor_tells_types_apart_by_their_definitions_where_they_have_one_name() {
     isolated!();
     doctor_tells_place_from::<Named>();
     doctor_tells_place_from::<Tiny>();
+}
+
+#[test]
+fn doctor_blames_the_qos_of_types_that_differ_but_are_assignable() {
+    #[derive(DdsType)]
+    #[dds(appendable)]
+    struct Point {
+        x: i32,
+    }
+    #[derive(DdsType)]
+    #[dds(appendable)]
+    struct Pose {
+        x: i32,
+        angle: f32,
+    }
+    isolated!();
+    let home = Participant::new(ParticipantConfig::default()).unwrap();
+    let (ours, theirs) = (Topic::of::<Pose>("pose").unwrap(), Topic::of::<Point>("pose").unwrap());
+    let _writer = home.publisher(Default::default()).typed_writer(&ours, Qos::default()).unwrap();
+    let _reader = home.subscriber(Default::default()).typed_reader(&theirs, latched()).unwrap();
+    let printed = (0..10).map(|_| petrel(&["doctor", "--wait=0.1"])).find(|t| t.contains("FAULT"));
+    let printed = printed.unwrap();
+    assert!(
+        printed.contains("FAULT: incompatible QoS") && printed.contains("1 fault"),
+        "{printed}"
+    );
+}
+
+#[test]
+fn doctor_names_a_value_that_ros_nodes_read_otherwise() {
+    isolated!();
+    for (variable, value, remedy) in [
+        ("ROS_AUTOMATIC_DISCOVERY_RANGE", "SUBNET\r", "exactly SUBNET"),
+        ("ROS_AUTOMATIC_DISCOVERY_RANGE", "off", "exactly OFF"),
+        ("ROS_LOCALHOST_ONLY", "true", "ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST"),
+    ] {
+        let output = command(&["doctor", "--wait=0.1", "--json"]).env(variable, value).output();
+        let output = output.unwrap();
+        assert_eq!(output.status.code(), Some(1), "{value}");
+        let verdict: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
+        let [kind, cause, advice] =
+            ["kind", "cause", "remedy"].map(|key| verdict["problems"][0][key].as_str().unwrap());
+        assert!(kind == "setting" && cause.contains(variable) && advice.contains(remedy));
+    }
+}
+
+#[test]
+fn echo_hears_every_writer_and_reads_each_by_its_own_type() {
+    #[derive(DdsType)]
+    #[dds(name = "Place")]
+    struct Measured {
+        metres: f32,
+    }
+    isolated!();
+    let home = Participant::new(ParticipantConfig::default()).unwrap();
+    let group = |name: &str| GroupConfig { partitions: vec![name.into()], ..Default::default() };
+    let hasty = Qos { reliability: Reliability::BestEffort, ..Qos::default() };
+    let (old, new) = (Topic::of("place").unwrap(), Topic::of("place").unwrap());
+    let old = home.publisher(group("arm")).typed_writer(&old, latched()).unwrap();
+    let new = home.publisher(group("l?g[0-9]*")).typed_writer(&new, hasty).unwrap();
+
+    let mut echo = command(&["echo", "place", "--json", "-n", "40"]);
+    let mut echo = echo.stdout(Stdio::piped()).spawn().unwrap();
+    while echo.try_wait().unwrap().is_none() {
+        old.write(&Place { x: 1 }).unwrap();
+        new.write(&Measured { metres: 0.5 }).unwrap();
+        std::thread::sleep(std::time::Duration::from_millis(50));
+    }
+    let lines = BufReader::new(echo.stdout.unwrap()).lines().map(|line| line.unwrap());
+    let lines: std::collections::BTreeSet<_> = lines.collect();
+    assert_eq!(Vec::from_iter(lines), [r#"{"metres":0.5}"#, r#"{"x":1}"#]);
+}
+
+#[test]
+fn echo_holds_a_bounded_backlog_while_nobody_reads_its_output() {
+    const MIB: usize = 1 << 20;
+    isolated!();
+    let home = Participant::new(ParticipantConfig::default()).unwrap();
+    let topic = Topic::of::<Reading>("readings").unwrap();
+    let writer = home.publisher(Default::default()).typed_writer(&topic, Qos::default()).unwrap();
+    let mut echo = command(&["echo", "readings"]).stdout(Stdio::piped()).spawn().unwrap();
+    assert!(writer.endpoint().condition().wait_for(Status::Matched, Some(PATIENCE)).unwrap());
+
+    let large = Reading { label: String::new(), place: Place { x: 0 }, values: vec![0.0; MIB / 8] };
+    for _ in 0..500 {
+        writer.write(&large).unwrap();
+        assert!(writer.untyped().wait_for_acknowledgments(PATIENCE).unwrap());
+    }
+    let status = std::fs::read_to_string(format!("/proc/{}/status", echo.id())).unwrap();
+    echo.kill().and_then(|()| echo.wait()).unwrap();
+    let held = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).unwrap();
+    let kib: usize = held.trim_end_matches("kB").trim().parse().unwrap();
+    assert!(kib * 1024 < 200 * MIB, "{held}");
 }

@@ -1,6 +1,7 @@
 //! `petrel doctor`: names each problem with its topics, its nodes, its cause and its remedy.
 
 mod participants;
+mod settings;
 mod topics;
 
 use crate::session::Session;
@@ -14,6 +15,7 @@ use std::time::Duration;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Kind {
+    Setting,
     Unreachable,
     Multicast,
     Security,
@@ -30,6 +32,7 @@ impl Kind {
     /// Its name in JSON, and for a person.
     fn names(self) -> (&'static str, &'static str) {
         match self {
+            Self::Setting => ("setting", "a variable that ROS nodes read differently"),
             Self::Unreachable => ("unreachable", "announced, but out of reach"),
             Self::Multicast => ("multicast", "multicast does not get through"),
             Self::Security => ("security", "refused by security"),
@@ -177,8 +180,10 @@ pub fn run(
     wait: Duration,
     json: bool,
 ) -> Result<bool> {
-    let system = Session::new(config)?.survey(wait, participants::is_doubtful)?;
-    let mut problems = participants::examine(&system);
+    let mut problems = settings::examine(&settings::variable);
+    let system =
+        Session::new(settings::for_looking(config))?.survey(wait, participants::is_doubtful)?;
+    problems.extend(participants::examine(&system));
     problems.extend(topics::examine(&system, wanted));
     let (problems, remarks) = (merge(problems), blind_spots(&system)?);
     let faults = problems.iter().filter(|problem| problem.is_fault).count();

@@ -31,7 +31,9 @@ pub(super) fn examine(system: &System, wanted: Option<&str>) -> Vec<Problem> {
 fn examine_pair(system: &System, name: Name, pair: Pair) -> Vec<Problem> {
     // Under XTypes, types with different names may match.
     let is_matched = system.answers.path(pair).map(|via| via.is_some());
-    if !pair.has_one_type() && is_matched != Some(true) {
+    let conflicts = || pair.writer.data.qos.conflicts(&pair.reader.data.qos);
+    let is_explained = pair.has_type_information() && conflicts().next().is_some();
+    if !pair.has_one_type() && is_matched != Some(true) && !is_explained {
         // A service's two topics would tell the same story.
         return Vec::from_iter(
             (name.kind != ros::Kind::Replies).then(|| types(name, pair, is_matched)),
@@ -45,8 +47,7 @@ fn examine_pair(system: &System, name: Name, pair: Pair) -> Vec<Problem> {
             "Build both sides from the same IDL.",
         )];
     }
-    let conflicts = pair.writer.data.qos.conflicts(&pair.reader.data.qos);
-    let mut problems: Vec<_> = conflicts.map(|policy| qos(name, pair, policy)).collect();
+    let mut problems: Vec<_> = conflicts().map(|policy| qos(name, pair, policy)).collect();
     problems.extend(hashes(name, pair));
     problems.extend(dialects(name, pair));
     problems.extend(pair.is_compatible().then(|| fallback(pair)).flatten());
