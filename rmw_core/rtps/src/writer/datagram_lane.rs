@@ -39,6 +39,8 @@ pub(super) struct RemoteReader {
     nack_frags: Freshness,
     /// When the requests of the present round of repairs came.
     round: Moment,
+    /// When it last asked for a heartbeat, and got one at once.
+    solicited: Moment,
 }
 
 impl RemoteReader {
@@ -139,6 +141,7 @@ impl DatagramLane {
             acknacks: Freshness::default(),
             nack_frags: Freshness::default(),
             round: Moment(0),
+            solicited: Moment(0),
         });
         self.heartbeat.is_wanted = true;
     }
@@ -463,12 +466,17 @@ impl DatagramLane {
             reader.round = now;
         }
         let is_in_round = reader.round == now;
+        let lacks = !matches!(request, ToWriter::AckNack(ack) if ack.missing.is_empty());
+        let solicits = matches!(request, ToWriter::AckNack(ack) if !ack.is_final && !lacks);
+        // A reader may ask for a heartbeat in its answer to each one.
+        if solicits && now - reader.solicited >= LAZY_HEARTBEAT {
+            (reader.solicited, self.heartbeat.is_wanted) = (now, true);
+        }
         let queued = self.repairs.len();
         match request {
             ToWriter::AckNack(ack) if ack.is_preemptive() => {
                 // The reader has matched anew, if it had answered before.
                 reader.has_answered = false;
-                self.heartbeat.is_wanted = true;
                 return;
             }
             ToWriter::AckNack(ack) => {
@@ -486,9 +494,6 @@ impl DatagramLane {
                 }
             }
         }
-        let lacks = !matches!(request, ToWriter::AckNack(ack) if ack.missing.is_empty());
-        self.heartbeat.is_wanted |=
-            matches!(request, ToWriter::AckNack(ack) if !ack.is_final && !lacks);
         self.note_answer(lacks, queued, now);
         if lacks && !is_in_round {
             // What it asked for was not counted, so this answer says nothing.

@@ -328,3 +328,14 @@ fn replies_past_the_limit_push_out_the_oldest() {
         assert_eq!(server.writer.traffic().dropped, if is_matched { 100 - 64 } else { 100 });
     }
 }
+
+#[test]
+fn a_filter_that_the_writer_cannot_use_is_left_to_its_reader() {
+    let (mut world, far) = World::pair(Distance::Remote);
+    let untyped = EndpointConfig { sample_type: None, ..topic(keep_all()) };
+    let filtered = EndpointConfig { filter: multiples_of("2"), ..topic(keep_all()) };
+    let (writer, reader) = world.connect(far, untyped, filtered);
+    (1..5).for_each(|number| world.write(&writer, number, 64));
+    world.run(ms(10));
+    assert_eq!(take_all(&reader), [2, 4]);
+}

@@ -93,3 +93,22 @@ fn a_key_that_is_repaired_from_the_history_has_the_form_that_its_reader_needs() 
     world.run(ms(1000));
     assert_eq!([first, late].map(|reader| reader.take().unwrap().payload.len()), [0, 0]);
 }
+
+#[test]
+fn a_reader_whose_every_answer_asks_for_a_heartbeat_starts_no_storm() {
+    for written in [0, 2] {
+        let mut world = World::two(0, Weather::lossy(0.0));
+        let (writer, reader) = world.connect(1, topic(keep_all()), topic(keep_all()));
+        world.stopped.push(1);
+        (0..written).for_each(|number| world.write(&writer, number, 64));
+        world.network.lock().sent.clear();
+        let (from, to) = (word(reader.guid().entity), word(writer.guid().entity));
+        for count in 1000..2000 {
+            let fields = [from, to, 0, written.max(1), 0, count];
+            forge(&world, 0, &[submessage([6, 1], &fields, &[])]);
+            world.run(ms(1));
+        }
+        let (sent, _) = world.network.lock().sent[&(0, 1)];
+        assert!((10..200).contains(&sent), "{sent} datagrams in a second");
+    }
+}
