@@ -41,6 +41,8 @@ pub(super) struct Sequencer {
     floor: SequenceNumber,
     pending: BTreeMap<SequenceNumber, Slot>,
     bytes: usize,
+    /// The reliable sample that was due when it was refused memory, and how much it needs.
+    starved: Option<(SequenceNumber, usize)>,
     /// The numbers that were passed over without a GAP. The caller resets it.
     pub skipped: i64,
 }
@@ -54,6 +56,7 @@ impl Sequencer {
             floor: 0,
             pending: BTreeMap::new(),
             bytes: 0,
+            starved: None,
             skipped: 0,
         }
     }
@@ -90,16 +93,34 @@ impl Sequencer {
         if !is_first && is_over(self) {
             return false;
         }
-        let fits = |this: &Self| {
-            this.context.reassembly_bytes.load(Ordering::Relaxed) + bytes
-                <= limits::REASSEMBLY_BYTES
-        };
-        if !fits(self) {
-            self.context.note_limit("reassembly memory");
-            // What waits behind it would otherwise keep the memory for ever.
-            while self.is_due(sequence) && !fits(self) && self.remove_last() {}
+        if self.fits(bytes) {
+            return true;
         }
-        fits(self)
+        self.context.note_limit("reassembly memory");
+        // What waits behind it would otherwise keep the memory for ever.
+        while self.is_due(sequence) && !self.fits(bytes) && self.remove_last() {}
+        let fits = self.fits(bytes);
+        if !fits && self.is_reliable && self.is_due(sequence) {
+            self.starved = Some((sequence, bytes));
+        }
+        fits
+    }
+
+    fn fits(&self, bytes: usize) -> bool {
+        self.context.reassembly_bytes.load(Ordering::Relaxed) + bytes <= limits::REASSEMBLY_BYTES
+    }
+
+    /// Whether it holds nothing, and waits for other samples to free the memory for its next.
+    #[inline]
+    pub fn is_starved(&self) -> bool {
+        self.starved.is_some()
+    }
+
+    /// Ends that wait if the memory is there, or the sample is gone.
+    pub fn review_memory(&mut self) {
+        let due = self.next.max(self.floor);
+        self.starved =
+            self.starved.filter(|(sequence, bytes)| *sequence >= due && !self.fits(*bytes));
     }
 
     /// Gives up the oldest sample of a best-effort stream, if it is older than `sequence`.
@@ -174,7 +195,7 @@ impl Sequencer {
             }
             match earned.filter(|capacity| self.reserve(sequence, *capacity)) {
                 Some(capacity) => part.grow(capacity, &self.context.heap),
-                // It begins again, or samples could each wait for the memory of the others.
+                // It begins again later, or samples could each wait for the memory of the others.
                 None if self.is_due(sequence) => return,
                 None => {}
             }

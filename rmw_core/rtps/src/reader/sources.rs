@@ -184,7 +184,7 @@ impl Reader {
             match (&source.place, &mut source.stream) {
                 _ if !source.held.is_empty() => {}
                 (Place::At(peer), Some(stream)) => {
-                    stream.is_paused = false;
+                    stream.is_full = false;
                     stream.answer(None, acknack_count, peer, turn);
                 }
                 (Place::At(_), None) => self.signal(source, Signal::Resume),
@@ -247,7 +247,7 @@ impl Reader {
         inbox.note_lost(lost, source, turn);
         stream.has_started |= stream.is_in_step();
         if let (Place::At(peer), true) = (&source.place, inbox.is_reliable) {
-            stream.is_paused = source.held_bytes >= limits::REORDER_BYTES;
+            stream.is_full = source.held_bytes >= limits::REORDER_BYTES;
             let is_data = matches!(submessage, ToReader::Data(_));
             let lacks = stream.lacks_samples();
             if must_answer

@@ -26,8 +26,8 @@ pub(super) struct Stream {
     pub lost: i64,
     /// Whether numbers that are passed over are losses, rather than the writer's past.
     pub has_started: bool,
-    /// The reader is so far behind that it takes no data and asks for none. The writer keeps it.
-    pub is_paused: bool,
+    /// So many samples wait for room in the cache that no more are wanted.
+    pub is_full: bool,
     pair: Pair,
     is_reliable: bool,
     /// A volatile reader must itself pass over this writer's history.
@@ -60,7 +60,7 @@ impl Stream {
             due: if is_reliable { Moment(0) } else { Moment::NEVER },
             lost: 0,
             has_started: resume.is_some(),
-            is_paused: false,
+            is_full: false,
             pair: Pair { reader: reader.guid.entity, writer: writer.guid.entity },
             is_reliable,
             skips_history: writer.qos.is_durable() && !reader.qos.is_durable() && !sends_gaps,
@@ -79,6 +79,12 @@ impl Stream {
         self.has_heartbeat || !self.is_reliable && self.sequencer.next > 1
     }
 
+    /// Whether it takes no data and asks for none, so that the writer keeps it.
+    #[inline]
+    fn is_paused(&self) -> bool {
+        self.is_full || self.sequencer.is_starved()
+    }
+
     /// Takes in a DATA or DATA_FRAG. Returns the sample if it can be handed on at once; any others
     /// come from the sequencer.
     #[inline]
@@ -88,7 +94,7 @@ impl Stream {
         describe: impl Fn(&[u8]) -> Option<Change>,
         now: Moment,
     ) -> Option<Change> {
-        if self.is_paused || !self.sequencer.wants(data.sequence) {
+        if self.is_paused() || !self.sequencer.wants(data.sequence) {
             return None;
         }
         self.retries = 0;
@@ -131,6 +137,7 @@ impl Stream {
                 self.sequencer.give_up_before(heartbeat.last + 1);
             }
             self.sequencer.give_up_before(heartbeat.first);
+            self.sequencer.review_memory();
             self.last = self.last.max(heartbeat.last);
             self.due = Moment::NEVER;
         }
@@ -147,7 +154,7 @@ impl Stream {
 
     #[inline]
     pub fn lacks_samples(&self) -> bool {
-        self.is_reliable && self.last >= self.sequencer.next && !self.is_paused
+        self.is_reliable && self.last >= self.sequencer.next && !self.is_paused()
     }
 
     /// Whether a hole that data has just shown is worth reporting before a heartbeat comes.
@@ -213,7 +220,7 @@ impl Stream {
             *count
         };
         let mut missing = NumberSet::new(held.unwrap_or(self.sequencer.next));
-        if !self.is_paused {
+        if !self.is_paused() {
             self.sequencer.list_missing(self.last, &mut missing);
         }
         outbox.push(&AckNack { pair, missing, count: next_count(), is_final: true });
@@ -230,7 +237,7 @@ impl Stream {
                 Some((sequence, set))
             })
         });
-        for (sequence, missing) in sets.take(if self.is_paused { 0 } else { MAX_NACK_FRAGS }) {
+        for (sequence, missing) in sets.take(if self.is_paused() { 0 } else { MAX_NACK_FRAGS }) {
             outbox.push(&NackFrag { pair, sequence, missing, count: next_count() });
         }
     }

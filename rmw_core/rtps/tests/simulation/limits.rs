@@ -176,9 +176,12 @@ fn samples_that_do_not_fit_in_reassembly_memory_together_arrive_in_turn() {
     let readers = [(); 5].map(|()| world.reader(1, topic(keep_all())));
     let hoarders = fill_reassembly_memory(&mut world);
     world.nodes[1].delete_reader(&hoarders[0].1);
+    world.network.lock().sent.clear();
     world.write(&writer, 7, 35 * MIB);
     world.run_until(ms(5000), || readers.iter().all(|reader| reader.unread() == 1));
     assert!(readers.iter().all(|reader| take_all(reader) == [7]));
+    let (_, sent) = world.network.lock().sent[&(0, 1)];
+    assert!(sent < readers.len() * 42 * MIB, "{} MiB: readers ask in vain", sent / MIB);
     assert_logged_once(&mut world, "limit on reassembly memory");
 }
 
