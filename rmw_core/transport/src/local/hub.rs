@@ -22,6 +22,7 @@ pub struct Hub {
     pub heap: Arc<HeapPool>,
     counters: Mutex<Counters>,
     starvation_warning: Once,
+    decline_warning: Once,
     warnings: Mutex<Vec<String>>,
     generation: u32,
 }
@@ -37,6 +38,7 @@ impl Hub {
             heap,
             counters: Mutex::default(),
             starvation_warning: Once::new(),
+            decline_warning: Once::new(),
             warnings: Mutex::default(),
             generation: fork::generation(),
         })
@@ -115,6 +117,15 @@ impl Hub {
     pub fn note_starvation(&self) {
         self.starvation_warning.call_once(|| {
             self.warn("local links wait for a free file descriptor; raise `ulimit -n`".into());
+        });
+    }
+
+    pub fn note_decline(&self) {
+        self.decline_warning.call_once(|| {
+            let message =
+                "cannot take file descriptors from a process on this host, so its samples \
+                           are copied through a socket; check `ulimit -n`, SELinux and AppArmor";
+            self.warn(message.into());
         });
     }
 }

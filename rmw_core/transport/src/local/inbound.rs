@@ -2,7 +2,9 @@
 
 use super::agenda::Task;
 use super::lease::{Borrower, Lease};
-use super::limits::{IDLE_BUFFER_BYTES, PAYLOAD_BYTES, READS_PER_TURN, READ_BYTES, RESUME_DELAY};
+use super::limits::{
+    DESCRIPTOR_TRIES, IDLE_BUFFER_BYTES, PAYLOAD_BYTES, READS_PER_TURN, READ_BYTES, RESUME_DELAY,
+};
 use super::outbound::Outbound;
 use super::record::{Kind, Record};
 use super::ring::Ring;
@@ -14,7 +16,7 @@ use parking_lot::Mutex;
 use petrel_buffer::{Payload, View};
 use petrel_rtps::MAX_FRAME_HEADER;
 use rustix::fs::{fcntl_getfl, fstat, OFlags};
-use std::mem::take;
+use std::mem::{replace, take};
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -40,6 +42,10 @@ struct State {
     borrower: Option<Borrower>,
     has_passed_doorbell: bool,
     is_starved: bool,
+    /// How often the descriptor that it is starved of has been tried again.
+    tries: u32,
+    /// The peer has been told to use the socket alone. The ring is not read any further.
+    has_declined: bool,
     is_broken: bool,
     /// What the peer has said on the socket, and is not dealt with yet.
     must_drain: bool,
@@ -75,8 +81,18 @@ impl<P> Inbound<P> {
         self.ring.get().is_some()
     }
 
-    pub fn is_starved(&self) -> bool {
-        self.state.lock().1.is_starved
+    /// Whether it waits for a descriptor, and should be served again. One that will not come, as
+    /// under SELinux, must not hold up the link for ever, so after a few calls it is declined.
+    pub fn retry(&self) -> bool {
+        let state = &mut self.state.lock().1;
+        state.tries += u32::from(state.is_starved);
+        if state.tries > DESCRIPTOR_TRIES && !replace(&mut state.has_declined, true) {
+            (state.file, state.borrower) = (None, None);
+            self.is_stuck.store(true, Relaxed);
+            self.outbound.notify(Kind::Decline);
+            self.hub.note_decline();
+        }
+        state.is_starved
     }
 
     /// The ring's signal and how far it is read, if it can be read.
@@ -150,7 +166,7 @@ struct Turn<'a, S: Sink> {
 impl<S: Sink> Turn<'_, S> {
     /// Drains the ring, and acts on what the socket has brought before or meanwhile.
     fn settle(&mut self) -> Result<(), Fault> {
-        if let Some(ring) = self.link.ring.get() {
+        if let Some(ring) = self.link.ring.get().filter(|_| !self.state.has_declined) {
             loop {
                 self.state.must_drain = false;
                 let is_stuck = !self.read_ring(ring)?;
@@ -164,7 +180,7 @@ impl<S: Sink> Turn<'_, S> {
                 }
             }
             if !self.link.is_stuck.load(Relaxed) && take(&mut self.state.owes_room) {
-                self.link.outbound.report_room();
+                self.link.outbound.notify(Kind::Room);
             }
         }
         if take(&mut self.state.has_room) && self.link.outbound.resume() {
@@ -260,7 +276,11 @@ impl<S: Sink> Turn<'_, S> {
     #[inline(never)]
     fn read_socket(&mut self) -> Result<Flow, Fault> {
         let mut buffer = [0; READ_BYTES];
-        let flow = match self.link.socket.receive(&mut buffer)? {
+        let received = match self.state.has_declined {
+            true => self.link.socket.receive_bytes(&mut buffer),
+            false => self.link.socket.receive(&mut buffer)?,
+        };
+        let flow = match received {
             Received::Bytes(len, file) => {
                 self.accept_bytes(&buffer[..len], file).map(|()| Flow::More)?
             }
@@ -269,7 +289,8 @@ impl<S: Sink> Turn<'_, S> {
             Received::End => Flow::Ended,
         };
         let is_starved = flow == Flow::Starved;
-        if std::mem::replace(&mut self.state.is_starved, is_starved) != is_starved {
+        if replace(&mut self.state.is_starved, is_starved) != is_starved {
+            self.state.tries = 0;
             self.link.outbound.set_paused(is_starved);
         }
         if is_starved {
@@ -303,7 +324,22 @@ impl<S: Sink> Turn<'_, S> {
     }
 
     fn accept_from_socket(&mut self, record: &Record<'_>) -> Result<(), Fault> {
-        match (record.kind, self.link.has_ring()) {
+        let has_declined = self.state.has_declined;
+        match (record.kind, self.link.has_ring() && !has_declined) {
+            (Kind::Decline, _) => {
+                self.link.outbound.leave_ring()?;
+                self.state.has_room = true;
+            }
+            // The peer sent these before it knew.
+            (
+                Kind::Ring
+                | Kind::Doorbell
+                | Kind::Segment
+                | Kind::Retire
+                | Kind::Wake
+                | Kind::Full,
+                _,
+            ) if has_declined => {}
             (Kind::Ring, false) => {
                 let ring = Arc::new(Ring::open(self.take_file()?.as_fd())?);
                 self.state.borrower =

@@ -6,9 +6,9 @@ use super::outbox::Outbox;
 use super::pool::Segment;
 use super::record::{Kind, Record};
 use super::ring::Producer;
-use super::Hub;
+use super::{Fault, Hub};
 use crate::fork::Private;
-use petrel_buffer::Payload;
+use petrel_buffer::{HeapPool, Payload};
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Weak};
 
@@ -129,6 +129,38 @@ impl Lane {
     pub fn reclaim(&mut self) -> bool {
         self.lender.reclaim(self.producer.ring());
         !self.lender.is_idle()
+    }
+
+    /// Hands `take` the header and payload of each frame that the consumer has left in the ring,
+    /// less the parts that it has read. Returns the bytes left of a last, unfinished payload.
+    pub fn recall(
+        &mut self,
+        heap: &HeapPool,
+        mut take: impl FnMut(Vec<u8>, Option<Payload>),
+    ) -> Result<usize, Fault> {
+        const CHANGED: Fault = Fault::Malformed("changes to a ring that it was only to read");
+        self.reclaim();
+        let (mut unread, mut parts) = (self.producer.unread()?, Vec::new());
+        while let Some(record) = unread.next_record()? {
+            let payload = match record.kind {
+                Kind::Bare => None,
+                Kind::Lease => {
+                    Some(self.lender.end(Lease::decode(&record)?.number as usize).ok_or(CHANGED)?)
+                }
+                Kind::Part => {
+                    parts.extend(record.body.to_vec());
+                    continue;
+                }
+                Kind::Frame => {
+                    parts.extend(record.body.to_vec());
+                    let whole = std::mem::take(&mut parts);
+                    Some(heap.copy(whole[..].into()).ok_or(Fault::OutOfMemory)?)
+                }
+                _ => return Err(CHANGED),
+            };
+            take(record.header.to_vec(), payload);
+        }
+        Ok(parts.len())
     }
 
     #[inline]

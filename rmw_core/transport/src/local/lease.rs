@@ -81,12 +81,18 @@ impl Lender {
             while bits != 0 {
                 let number = index * 64 + bits.trailing_zeros() as usize;
                 bits &= bits - 1;
-                if let Some(payload) = self.lent.get_mut(number).and_then(Option::take) {
-                    self.bytes -= charge(payload.len());
-                    self.free.push(number as u32);
-                }
+                self.end(number);
             }
         }
+    }
+
+    /// Ends a lease that the borrower has given back, or will never take up.
+    #[inline]
+    pub fn end(&mut self, number: usize) -> Option<Payload> {
+        let payload = self.lent.get_mut(number)?.take()?;
+        self.bytes -= charge(payload.len());
+        self.free.push(number as u32);
+        Some(payload)
     }
 }
 

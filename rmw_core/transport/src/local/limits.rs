@@ -7,7 +7,7 @@ const MIB: usize = 1 << 20;
 
 /// Raised with any change to the handshake, the records, the ring or the protocol's frames.
 /// Participants of different versions use UDP.
-pub const LAYOUT_VERSION: u8 = 1;
+pub const LAYOUT_VERSION: u8 = 2;
 
 /// Participants of one user and domain on one host. Further ones use UDP.
 pub const SLOTS: u16 = 512;
@@ -22,6 +22,8 @@ pub const FIRST_REDIAL: Duration = Duration::from_millis(10);
 pub const LONGEST_REDIAL: Duration = Duration::from_secs(10);
 /// The wait before trying again what failed for lack of a descriptor.
 pub const RESUME_DELAY: Duration = Duration::from_millis(50);
+/// Such tries to take a descriptor from a peer, after which the link does without shared memory.
+pub const DESCRIPTOR_TRIES: u32 = 5;
 
 /// Data frames that a link sends on its socket before it makes a ring.
 pub const FRAMES_BEFORE_RING: u32 = 16;

@@ -207,7 +207,7 @@ impl<P> Mesh<P> {
 
     /// Tries again what lacked a descriptor.
     pub fn resume(&mut self, sink: &mut impl Sink<Peer = P>) {
-        let starved = self.neighbours.iter().filter(|(_, neighbour)| neighbour.link.is_starved());
+        let starved = self.neighbours.iter().filter(|(_, neighbour)| neighbour.link.retry());
         for token in starved.map(|(token, _)| *token).collect::<Vec<_>>() {
             self.serve(token, true, sink);
         }

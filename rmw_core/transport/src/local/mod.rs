@@ -2,7 +2,8 @@
 //!
 //! Participants meet on abstract Unix sockets and keep one link to each other. A link starts on
 //! its socket, and moves to a ring in shared memory once it is busy. Large payloads stay in the
-//! sender's pool and are lent. No lock is shared between processes, and nothing waits for a peer.
+//! sender's pool and are lent. If descriptors cannot be passed, it goes back to the socket. No lock
+//! is shared between processes, and nothing waits for a peer.
 //!
 //! Locks nest in this order: the mesh, the list of rings, a link's inbound half, the protocol's
 //! own, the list of all links, a link's outbound half, the pool.

@@ -7,7 +7,7 @@ use super::limits::{
 };
 use super::outbox::Outbox;
 use super::record::{Kind, Record};
-use super::Hub;
+use super::{Fault, Hub};
 use crate::fork::Private;
 use parking_lot::Mutex;
 use petrel_buffer::Payload;
@@ -23,12 +23,8 @@ struct Waiting {
     payload: Option<Payload>,
     /// The bytes of the payload that have gone as parts.
     sent: usize,
-}
-
-impl Waiting {
-    fn charge(&self) -> usize {
-        2 * MAX_FRAME_HEADER + self.payload.as_ref().map_or(0, |payload| charge(payload.len()))
-    }
+    /// What it counts towards `WAITING_BYTES`.
+    charge: usize,
 }
 
 struct Sender {
@@ -38,6 +34,8 @@ struct Sender {
     waiting: VecDeque<Waiting>,
     waiting_bytes: usize,
     has_refused: bool,
+    /// The peer cannot take descriptors, so there will be no ring.
+    is_declined: bool,
 }
 
 /// Its lock is taken last, after the protocol's, and is never held in a call to a sink.
@@ -65,7 +63,7 @@ impl Link for Outbound {
         }
         let (len, may_refuse) =
             (payload.map_or(0, Payload::len), matches!(urgency, Urgency::Lazy | Urgency::Prompt));
-        if sender.lane.is_none() {
+        if sender.lane.is_none() && !sender.is_declined {
             sender.consider_ring(len, may_refuse);
         }
         if len >= SHARED_FROM_BYTES {
@@ -81,7 +79,8 @@ impl Link for Outbound {
             sender.has_refused = true;
             return Err(LinkFull);
         }
-        sender.queue(Waiting { header: header.into(), payload: payload.cloned(), sent });
+        let charge = 2 * MAX_FRAME_HEADER + charge(len);
+        sender.queue(Waiting { header: header.into(), payload: payload.cloned(), sent, charge });
         Ok(())
     }
 
@@ -101,6 +100,7 @@ impl Outbound {
             waiting: VecDeque::new(),
             waiting_bytes: 0,
             has_refused: false,
+            is_declined: false,
         };
         Self { hub, may_have_leases: AtomicBool::new(false), sender: Mutex::new(sender) }
     }
@@ -119,12 +119,36 @@ impl Outbound {
                 sender.ask_for_room();
                 return false;
             }
-            sender.waiting_bytes -= frame.charge();
+            sender.waiting_bytes -= frame.charge;
             sender.finish(Urgency::Deferred);
         }
         sender.waiting.shrink_to_fit();
         sender.publish();
         std::mem::take(&mut sender.has_refused)
+    }
+
+    /// Goes back to the socket for good, with all that the peer has left in the ring. A
+    /// [`Self::resume`] must follow.
+    pub fn leave_ring(&self) -> Result<(), Fault> {
+        let sender = &mut *self.sender.lock();
+        sender.is_declined = true;
+        let Some(mut lane) = sender.lane.take() else { return Ok(()) };
+        let mut frames = VecDeque::new();
+        // The ring and the leases have bounds of their own, which may be above that of the queue.
+        let recalled = lane.recall(&self.hub.heap, |header, payload| {
+            frames.push_back(Waiting { header: header.into(), payload, sent: 0, charge: 0 });
+        });
+        // No later frame may pass those that are lost.
+        let unread_parts = recalled.map_err(|fault| {
+            sender.outbox.close();
+            fault
+        })?;
+        if let Some(begun) = sender.waiting.front_mut() {
+            begun.sent = begun.sent.saturating_sub(unread_parts);
+        }
+        frames.append(&mut sender.waiting);
+        sender.waiting = frames;
+        Ok(())
     }
 
     /// Takes back the payloads that the peer has finished with.
@@ -152,8 +176,8 @@ impl Outbound {
         self.sender.lock().outbox.pass(Kind::Doorbell, &[], self.hub.doorbell.as_fd())
     }
 
-    pub fn report_room(&self) {
-        self.sender.lock().outbox.notify(Kind::Room, &[]);
+    pub fn notify(&self, kind: Kind) {
+        self.sender.lock().outbox.notify(kind, &[]);
     }
 
     pub fn set_paused(&self, is_paused: bool) {
@@ -257,7 +281,7 @@ impl Sender {
     }
 
     fn queue(&mut self, frame: Waiting) {
-        self.waiting_bytes += frame.charge();
+        self.waiting_bytes += frame.charge;
         self.waiting.push_back(frame);
         if self.waiting_bytes > WAITING_BYTES {
             self.outbox.overflow();

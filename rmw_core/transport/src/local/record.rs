@@ -34,14 +34,18 @@ pub enum Kind {
     /// The ring or the leases have run out: drain, and answer with `Room`.
     Full,
     Room,
+    /// Descriptors do not arrive: pass no more, and send on the socket what is left in the ring.
+    Decline,
 }
 
 impl Kind {
     #[inline]
     fn from_byte(byte: u8) -> Option<Self> {
         use Kind::*;
-        const ALL: [Kind; 12] =
-            [Bare, Frame, Part, Lease, Wrap, Ring, Doorbell, Segment, Retire, Wake, Full, Room];
+        const ALL: [Kind; 13] = [
+            Bare, Frame, Part, Lease, Wrap, Ring, Doorbell, Segment, Retire, Wake, Full, Room,
+            Decline,
+        ];
         ALL.get(usize::from(byte).wrapping_sub(1)).copied()
     }
 }

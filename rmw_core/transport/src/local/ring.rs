@@ -159,6 +159,12 @@ impl Producer {
         }
     }
 
+    /// What the consumer has not released, be it published or not.
+    pub fn unread(&mut self) -> Result<Batch<'_>, Fault> {
+        self.refresh();
+        self.ring.read(self.tail, self.head)
+    }
+
     #[inline]
     fn offset(&self) -> usize {
         ((self.head - self.origin) % CAPACITY) as usize
@@ -206,7 +212,8 @@ impl Producer {
     fn write(&mut self, record: &Record<'_>) {
         let offset = self.offset();
         assert!(offset + record.size() <= RING_BYTES);
-        // SAFETY: the record fits, as just checked, and no view leads into a producer's mapping.
+        // SAFETY: the record fits, as just checked. Only `unread` gives a view into a producer's
+        // mapping, and that borrows the producer.
         unsafe { record.write(self.ring.0.start().add(size_of::<Shared>() + offset)) };
     }
 

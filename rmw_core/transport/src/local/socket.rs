@@ -17,7 +17,8 @@ const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
 pub enum Received {
     Bytes(usize, Option<Private<OwnedFd>>),
     Nothing,
-    /// A descriptor is next, and this process has no number left for it. Nothing was consumed.
+    /// A descriptor is next, and this process has no number left for it, or a security module
+    /// forbids it. The kernel does not say which. Nothing was consumed.
     Starved,
     End,
 }
@@ -116,6 +117,15 @@ impl Socket {
                 Err(_) => Received::End,
             },
         )
+    }
+
+    /// As [`Self::receive`], but has the kernel discard any descriptor.
+    pub fn receive_bytes(&self, buffer: &mut [u8]) -> Received {
+        match self.receive_plain(buffer) {
+            Ok(len @ 1..) => Received::Bytes(len, None),
+            Err(Errno::AGAIN) => Received::Nothing,
+            Ok(0) | Err(_) => Received::End,
+        }
     }
 
     /// Reads bytes that come without a descriptor. Zero is the end.

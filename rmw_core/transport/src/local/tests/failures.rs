@@ -148,6 +148,90 @@ fn a_process_out_of_descriptors_loses_nothing_and_does_not_spin() {
     assert!(nodes.iter().all(|node| node.seen.closed == 0));
 }
 
+/// Sends frames of these lengths, lets no descriptor arrive from then on, and checks that they
+/// and later ones come all the same. To the receiver, a full table looks as SELinux's refusal does.
+#[track_caller]
+fn assert_flows_without_descriptors(mut nodes: [Node; 2], lens: &[Option<usize>]) {
+    let (mut sent, mut next) = (0, 0);
+    // The second time, the sender must not try another ring.
+    for _ in 0..2 {
+        for len in lens {
+            let payload = len.map(|len| nodes[0].shared(sent, len));
+            nodes[0].send(sent, payload.as_ref(), Control).unwrap();
+            sent += 1;
+        }
+        let _hoard = exhaust_descriptors();
+        run(&mut nodes, |nodes| {
+            for (number, payload) in &nodes[1].seen.frames {
+                assert_eq!(payload.as_ref().map(Payload::len), lens[*number as usize % lens.len()]);
+            }
+            nodes[1].check_frames(&mut next);
+            next == sent
+        });
+    }
+    settle(&mut nodes);
+    assert!(nodes[0].local.is_flushed() && !nodes[1].local.has_frames());
+    assert!(nodes.iter().all(|node| node.seen.closed == 0));
+}
+
+#[test]
+fn a_link_whose_ring_never_arrives_goes_on_over_its_socket() {
+    isolated!();
+    let mixed = [Some(10), Some(MIB), None, Some(0), Some(3000), Some(5000)];
+    assert_flows_without_descriptors(pair(), &mixed);
+    // More than the ring holds.
+    assert_flows_without_descriptors(pair(), &[&mixed[..], &[Some(3000); 200]].concat());
+}
+
+#[test]
+fn a_link_whose_segment_never_arrives_goes_on_over_its_socket() {
+    isolated!();
+    assert_flows_without_descriptors(pair_with_ring(), &[Some(10), None, Some(MIB), Some(10)]);
+}
+
+#[test]
+fn more_recalled_bytes_than_may_wait_do_not_end_a_link() {
+    isolated!();
+    let mut nodes = pair();
+    let payload = nodes[0].shared(0, 8 * MIB);
+    let frames = limits::WAITING_BYTES / payload.len() + 2;
+    (0..frames).for_each(|_| nodes[0].send(0, Some(&payload), Prompt).unwrap());
+    let _hoard = exhaust_descriptors();
+    run(&mut nodes, |nodes| !nodes[1].seen.frames.is_empty());
+    nodes[0].send(1, None, Control).unwrap();
+    run(&mut nodes, |nodes| nodes[1].seen.frames.len() > frames || nodes[0].seen.closed > 0);
+    assert_eq!((nodes[1].seen.frames.len(), nodes[0].seen.closed), (frames + 1, 0));
+}
+
+#[test]
+fn a_payload_that_is_partly_in_an_abandoned_ring_arrives_whole() {
+    isolated!();
+    // The first ends inside the ring, and the second far beyond it.
+    for len in [3 * limits::PART_BYTES, MIB] {
+        let mut nodes = pair();
+        // Makes a ring, which is then the last descriptor that either side gets.
+        (0..=limits::FRAMES_BEFORE_RING).for_each(|n| nodes[0].send(n, None, Prompt).unwrap());
+        let _hoard = exhaust_descriptors();
+        let (mut next, last) = (0, limits::FRAMES_BEFORE_RING + 1);
+        nodes[0].send(last, Some(&nodes[0].private(last, len)), Prompt).unwrap();
+        run(&mut nodes, |nodes| nodes[1].seen.frames.len() > last as usize);
+        assert_eq!(nodes[1].seen.frames[last as usize].1.as_ref().map(Payload::len), Some(len));
+        nodes[1].check_frames(&mut next);
+    }
+}
+
+#[test]
+fn a_link_whose_doorbell_never_arrives_works_both_ways() {
+    isolated!();
+    let mut nodes = pair();
+    nodes[0].send(0, Some(&nodes[0].shared(0, MIB)), Prompt).unwrap();
+    nodes[1].until(|node| !node.seen.frames.is_empty());
+    let _hoard = exhaust_descriptors();
+    nodes[1].send(0, None, Prompt).unwrap();
+    nodes[0].send(1, None, Prompt).unwrap();
+    run(&mut nodes, |nodes| [0, 1].map(|node| nodes[node].seen.frames.len()) == [1, 2]);
+}
+
 #[test]
 fn a_forked_child_neither_disturbs_a_link_nor_keeps_it_alive() {
     isolated!();
