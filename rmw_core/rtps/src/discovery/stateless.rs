@@ -49,3 +49,28 @@ impl Fragments {
         is_whole.then(|| std::mem::take(&mut self.parts).into_values().flatten().collect())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_is_gathered_unless_its_fragments_are_tiny() {
+        let message: Vec<u8> = (0..=250).cycle().take(1000).collect();
+        for (size, is_taken) in [(1, false), (252, false), (256, true)] {
+            let (mut fragments, mut whole) = (Fragments::default(), None);
+            for (index, bytes) in message.chunks(size).enumerate().rev() {
+                whole = fragments.add(&Data {
+                    pair: Pair { reader: STATELESS_READER, writer: STATELESS_WRITER },
+                    sequence: 1,
+                    qos: InlineQos::default(),
+                    fragment: Some(Fragment { index, size, sample_len: message.len() }),
+                    lead: &[],
+                    bytes,
+                });
+                assert!(is_taken || fragments.parts.is_empty(), "it keeps {size}-byte fragments");
+            }
+            assert_eq!(whole.as_ref(), is_taken.then_some(&message));
+        }
+    }
+}

@@ -31,6 +31,14 @@ fn assert_kept_apart(mut world: World) -> World {
 struct Rogue {
     inner: Arc<dyn Enclave>,
     guid_start: [u8; 6],
+    /// The built-in endpoints that its handshake leaves out.
+    hidden_endpoints: u32,
+}
+
+impl Rogue {
+    fn posing(guid_start: [u8; 6], inner: Arc<dyn Enclave>) -> Arc<dyn Enclave> {
+        Arc::new(Self { inner, guid_start, hidden_endpoints: 0 })
+    }
 }
 
 impl Permissions for Rogue {
@@ -66,7 +74,13 @@ impl Enclave for Rogue {
         request: Option<&api::Token>,
         now: i64,
     ) -> api::Result<(Box<dyn api::Handshake>, api::Token)> {
-        self.inner.clone().handshake(opening, request, now)
+        const ENDPOINT_SET: [u8; 4] = [0, 0x58, 0, 4];
+        let mut words: Vec<[u8; 4]> =
+            opening.announcement.chunks(4).map(|word| word.try_into().unwrap()).collect();
+        let set = words.iter_mut().skip_while(|word| **word != ENDPOINT_SET).nth(1).unwrap();
+        *set = (u32::from_be_bytes(*set) & !self.hidden_endpoints).to_be_bytes();
+        let announcement = &words.concat();
+        self.inner.clone().handshake(api::Opening { announcement, ..opening }, request, now)
     }
 
     fn random(&self, len: usize) -> Option<api::Secret> {
@@ -110,7 +124,7 @@ fn bad_credentials_get_nothing_whichever_side_begins() {
     let foreign = load(&foreign);
     let expired = long_ago(store.enclave(name, &["until=20210101000000Z"]));
     let inner = long_ago(store.enclave(name, &["granted=2021-01-01T00:00:00"]));
-    let lapsed: Arc<dyn Enclave> = Arc::new(Rogue { inner, guid_start: names[1].0 });
+    let lapsed = Rogue::posing(names[1].0, inner);
     let files = store.enclave(name, &[]);
     let own_signature = ["sign", text(&files.certificate), text(&files.private_key)];
     let xml = read(files.permissions.with_extension("xml"));
@@ -119,8 +133,7 @@ fn bad_credentials_get_nothing_whichever_side_begins() {
         .unwrap();
     let self_granted = load(&files);
     let differently_governed = store.load(name, &["discovery=ENCRYPT_WITH_ORIGIN_AUTHENTICATION"]);
-    let impostor: Arc<dyn Enclave> =
-        Arc::new(Rogue { inner: store.load("d", &[]), guid_start: names[1].0 });
+    let impostor = Rogue::posing(names[1].0, store.load("d", &[]));
     let revoked = store.load(name, &[]);
     let revocation_list = store.revoke(name);
 
@@ -146,7 +159,7 @@ fn a_participant_that_ignores_its_own_permissions_gets_nothing() {
     let refusal = honest.nodes[0].create_reader(topic(keep_all()), Arc::new(Flags::default()));
     assert!(matches!(refusal, Err(ConfigError::Denied(cause)) if cause.contains("\"numbers\"")));
 
-    let rogue: Arc<dyn Enclave> = Arc::new(Rogue { guid_start: inner.guid_start(), inner });
+    let rogue = Rogue::posing(inner.guid_start(), inner);
     let world = assert_kept_apart(world_of(0, CALM, &[&good, &rogue]));
     assert_eq!((world.nodes[0].participants().len(), world.nodes[0].counters().denied), (1, 2));
 }
@@ -270,4 +283,60 @@ fn to_replay_a_whole_meeting_or_to_forge_a_farewell_disturbs_nothing() {
         [writer.take_status(Status::Matched).total, reader.take_status(Status::Matched).total],
         [1, 1]
     );
+}
+
+/// Tells node 1 in the clear, in the name of node 0's `writer`, that an entity of node 0 has gone.
+fn forge_deletion(world: &World, writer: u32, entity: u32) {
+    let prefix = &world.nodes[0].prefix().0[..];
+    let data = [0x15, 3, 52, 0, 0, 0, 16, 0, 0, 0, 0, 0];
+    let sequence = [0, 0, 0, 0, 1, 0, 0, 0];
+    let key = [&[0x70, 0, 16, 0], prefix, &entity.to_be_bytes()].concat();
+    let disposed = [0x71, 0, 4, 0, 0, 0, 0, 3, 1, 0, 0, 0];
+    let header = b"RTPS\x02\x05\x01\xe7";
+    let before = world.nodes[1].counters();
+    inject(
+        world,
+        &[header, prefix, &data, &writer.to_be_bytes(), &sequence, &key, &disposed].concat(),
+    );
+    assert_eq!(world.nodes[1].counters(), before, "the forgery was not even read");
+}
+
+#[test]
+fn a_forged_deletion_of_a_built_in_endpoint_does_not_erase_its_keys() {
+    const PUBLICATIONS: u32 = 0x0000_03c2;
+    const SECURE_PUBLICATIONS: u32 = 0xff00_03c2;
+    const KEYS: u32 = 0xff02_02c3;
+    // Without protection of whole messages, anyone can write to the ordinary built-in topics.
+    let enclave = Store::new(&[]).load("node", &["rtps=NONE"]);
+    for victim in [SECURE_PUBLICATIONS, KEYS] {
+        let mut world = world_of(0, CALM, &[&enclave; 2]);
+        world.run(ms(2500));
+        forge_deletion(&world, PUBLICATIONS, victim);
+        let (writer, reader) = world.connect(1, topic(keep_all()), topic(keep_all()));
+        world.write(&writer, 1, 64);
+        world.run(ms(100));
+        assert_eq!(take_all(&reader), [1]);
+    }
+}
+
+#[test]
+fn a_forged_farewell_that_must_be_believed_repeats_no_sample() {
+    const ANNOUNCEMENTS: u32 = 0x0001_00c2;
+    const PARTICIPANT: u32 = 0x0000_01c1;
+    let enclave = Store::new(&[]).load("node", &[]);
+    // Like Fast DDS 2.9, it lacks the endpoints for a secure farewell.
+    let (inner, guid_start) = (enclave.clone(), enclave.guid_start());
+    let old: Arc<dyn Enclave> = Arc::new(Rogue { inner, guid_start, hidden_endpoints: 0b11 << 26 });
+    let mut world = world_of(0, CALM, &[&old, &enclave]);
+    let config = || topic(durable(keep_all()));
+    let (writer, reader) = world.connect(1, config(), config());
+    world.write(&writer, 1, 64);
+    world.run(ms(100));
+    assert_eq!(take_all(&reader), [1]);
+    forge_deletion(&world, ANNOUNCEMENTS, PARTICIPANT);
+    assert_eq!(reader.matched_count(), 0);
+    world.run_until(ms(20_000), || reader.matched_count() == 1);
+    world.write(&writer, 2, 64);
+    world.run(ms(1000));
+    assert_eq!(take_all(&reader), [2]);
 }
