@@ -18,11 +18,11 @@ CASES = [(name, "ec", "ab" if n % 2 else "ba") for n, name in enumerate(GOVERNAN
 CASES += [("default", "ec", "ab"), ("default", "rsa", "ab"), ("default", "rsa", "ba")]
 
 
-def start(host, program, enclave, *arguments, lease=20, **options):
+def start(host, program, enclave, *arguments, lease=20, key_bits=256, **options):
     if not shutil.which(program):
         pytest.skip(f"{program} is not built: scripts/test builds it")
     if program == FAST_DDS_PEER:
-        return host.start([program, enclave.folder, str(lease)], foreign=True)
+        return host.start([program, enclave.folder, str(lease), str(key_bits)], foreign=True)
     env = enclave.cyclone_variables()
     env["CYCLONEDDS_URI"] += f"<Discovery><LeaseDuration>{lease}s</LeaseDuration></Discovery>"
     return host.start([program, *arguments], foreign=True, env=env, **options)
@@ -48,6 +48,22 @@ def test_images_cross_both_ways(stage, store, program, governance, key, names):
     assert subscription.wait("message", len(expected)) == expected
     assert mirror.poll() is None
     assert "not authentic" not in peer.log
+
+
+@pytest.mark.parametrize(("governance", "kind"), [("sign", 1), ("encrypt-origin", 2)])
+def test_a_peer_with_aes_128_keys_is_read(stage, store, tmp_path, governance, kind):
+    ours, theirs = (store.enclave(name, **GOVERNANCES[governance]) for name in "ab")
+    near, far = stage.network.add_host("ours"), stage.network.add_host("theirs")
+    start(far, FAST_DDS_PEER, theirs, key_bits=128)
+    node = stage.spawn(near, **ours.ros_variables()).node(name="node")
+    publisher = node.publisher(topic="ping", type=IMAGE)
+    subscription = node.subscription(topic="pong", type=IMAGE, durability="transient_local")
+    await_match(publisher, subscription)
+    with stage.network.capture(tmp_path / "capture") as capture:
+        sent = publisher.publish(data=[1, 2, 3])
+        assert subscription.wait("message") == [sent]
+    # The start of a protected message, up to its kind: AES128_GMAC or AES128_GCM.
+    assert bytes([0x33, 1, 20, 0, 0, 0, 0, kind]) in capture.path.read_bytes()
 
 
 @pytest.mark.parametrize("names", ["ab", "ba"])

@@ -1,5 +1,5 @@
 // A secured Fast DDS program without ROS 2. It republishes each image of /ping on /pong, unread.
-// Its arguments are the folder of an enclave, and its lease in seconds.
+// Its arguments are the folder of an enclave, its lease in seconds, and the bits of its AES keys.
 
 #include <cstdio>
 #include <cstdlib>
@@ -79,6 +79,12 @@ DomainParticipantQos secured(const std::string& enclave, int lease) {
 }
 
 template <class Qos>
+Qos with_key_bits(const char* bits, Qos qos) {
+  qos.properties().properties().emplace_back("dds.sec.crypto.keysize", bits);
+  return qos;
+}
+
+template <class Qos>
 Qos reliable(Qos qos) {
   qos.reliability().kind = RELIABLE_RELIABILITY_QOS;
   qos.history().kind = KEEP_ALL_HISTORY_QOS;
@@ -90,24 +96,25 @@ Qos reliable(Qos qos) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 3) {
-    std::fputs("usage: petrel_fastdds_peer ENCLAVE LEASE\n", stderr);
+  if (argc != 4) {
+    std::fputs("usage: petrel_fastdds_peer ENCLAVE LEASE KEY_BITS\n", stderr);
     return 2;
   }
   auto* factory = DomainParticipantFactory::get_instance();
-  auto* participant =
-      check(factory->create_participant(0, secured(argv[1], std::atoi(argv[2]))), "participant");
+  const char* bits = argv[3];
+  const auto qos = with_key_bits(bits, secured(argv[1], std::atoi(argv[2])));
+  auto* participant = check(factory->create_participant(0, qos), "participant");
   TypeSupport(new RawType).register_type(participant);
   auto* ping = check(participant->create_topic("rt/ping", kType, TOPIC_QOS_DEFAULT), "topic");
   auto* pong = check(participant->create_topic("rt/pong", kType, TOPIC_QOS_DEFAULT), "topic");
   // Durable by default, so it need not wait for its reader. The default heartbeat takes 3 s.
-  DataWriterQos offer = reliable(DATAWRITER_QOS_DEFAULT);
+  DataWriterQos offer = with_key_bits(bits, reliable(DATAWRITER_QOS_DEFAULT));
   offer.reliable_writer_qos().times.heartbeatPeriod = {0, 50'000'000};
   auto* publisher = participant->create_publisher(PUBLISHER_QOS_DEFAULT);
   auto* subscriber = participant->create_subscriber(SUBSCRIBER_QOS_DEFAULT);
   auto* writer = check(publisher->create_datawriter(pong, offer), "writer");
-  auto* reader =
-      check(subscriber->create_datareader(ping, reliable(DATAREADER_QOS_DEFAULT)), "reader");
+  const DataReaderQos request = with_key_bits(bits, reliable(DATAREADER_QOS_DEFAULT));
+  auto* reader = check(subscriber->create_datareader(ping, request), "reader");
   for (Bytes bytes;;) {
     SampleInfo info;
     reader->wait_for_unread_message({1, 0});
