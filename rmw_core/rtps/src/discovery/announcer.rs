@@ -72,8 +72,11 @@ impl Announcer {
         (self.due, self.sent) = (now, 0);
     }
 
-    /// Starts a burst of announcements that are newer than the farewell. They wait a little, as Fast
-    /// DDS reads multicast on another thread, which must not overtake the farewell.
+    /// Starts a burst of announcements that are newer than the farewell.
+    ///
+    /// They wait for a race inside Fast DDS, which reads the unicast farewell and a multicast
+    /// announcement on two threads. If the announcement wins, it drops the farewell as outdated and
+    /// keeps the old session. It acknowledges no farewell, so there is nothing to wait for but time.
     pub(super) fn return_after_farewell(&mut self, context: &Context, now: Moment) {
         const PAUSE: Duration = Duration::from_millis(200);
         self.set_locators(self.data.locators.clone(), context, now + PAUSE);
