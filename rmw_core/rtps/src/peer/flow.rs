@@ -3,8 +3,9 @@
 //! Random loss, as on Wi-Fi, says nothing about congestion, so neither scheme slows down for a
 //! little of it. Amounts are in the units of [`cost`].
 
+use super::gauge::Gauge;
 use crate::wire::{Echo, Mark};
-use crate::Moment;
+use crate::{Moment, VendorId};
 use std::time::Duration;
 
 const KIB: u64 = 1024;
@@ -17,7 +18,7 @@ const MAX_WINDOW: u64 = 8192 * KIB;
 pub(super) const OVERDRAFT: i64 = 32 * KIB as i64;
 /// What fits a foreign participant's default receive buffer with room to spare.
 const BURST: f64 = 150_000.0;
-const MIN_RATE: f64 = 200e3;
+pub(super) const MIN_RATE: f64 = 200e3;
 const MAX_RATE: f64 = 4e9;
 /// The longest wait between two attempts to get an answer.
 pub(crate) const MAX_RETRY: Duration = Duration::from_millis(500);
@@ -147,38 +148,70 @@ impl Window {
     }
 }
 
-/// For other vendors, which give no such feedback: a rate that follows their requests for repair.
+/// For other vendors, which give no such feedback: a rate that follows their requests for repair,
+/// under a ceiling that follows the path's delay.
 pub(super) struct Pace {
     /// For each second.
     rate: f64,
     tokens: f64,
     refilled: Moment,
+    /// What was sent and what was requested again since the last judgment.
+    evidence: (u64, u64),
+    pub gauge: Option<Gauge>,
 }
 
 impl Pace {
-    pub fn new(is_this_host: bool) -> Self {
+    pub fn new(vendor: VendorId, is_this_host: bool) -> Self {
         let rate = if is_this_host { 1e9 } else { 200e6 };
-        Self { rate, tokens: BURST, refilled: Moment(0) }
+        // Others may delay their answers at random, which would pass for a queue.
+        let is_prompt = [VendorId::FAST_DDS, VendorId::CYCLONE].contains(&vendor);
+        let gauge = (is_prompt && !is_this_host).then(Gauge::new);
+        Self { rate, tokens: BURST, refilled: Moment(0), evidence: (0, 0), gauge }
+    }
+
+    /// The rate, the most to send at once, and when bulk data may go.
+    #[inline]
+    fn limits(&self) -> (f64, f64, Moment) {
+        let Some(Gauge { ceiling, resumes, .. }) = self.gauge else {
+            return (self.rate, BURST, Moment(0));
+        };
+        (self.rate.min(ceiling), BURST.min(ceiling * TARGET_DELAY.as_secs_f64()), resumes)
     }
 
     pub fn allowance(&mut self, now: Moment) -> i64 {
-        self.tokens = (self.tokens + (now - self.refilled).as_secs_f64() * self.rate).min(BURST);
+        let (rate, burst, resumes) = self.limits();
+        let most = if now < resumes { 0.0 } else { burst };
+        self.tokens = (self.tokens + (now - self.refilled).as_secs_f64() * rate).min(most);
         self.refilled = self.refilled.max(now);
         self.tokens as i64
     }
 
-    pub fn spend(&mut self, cost: u64) {
+    pub fn spend(&mut self, cost: u64, is_limited: bool) {
         self.tokens -= cost as f64;
+        self.gauge.iter_mut().for_each(|gauge| gauge.spend(cost, is_limited));
     }
 
     /// When it is worth sending again.
     pub fn ready_at(&mut self, now: Moment) -> Moment {
-        let lacking = (BURST / 2.0 - self.allowance(now) as f64).max(0.0);
-        now + Duration::from_secs_f64(lacking / self.rate)
+        let (rate, burst, resumes) = self.limits();
+        let lacking = (burst / 2.0 - self.allowance(now) as f64).max(0.0);
+        (now + Duration::from_secs_f64(lacking / rate)).max(resumes)
     }
 
-    /// Takes the share that arrived of reliable data that the rate was holding back.
-    pub fn judge(&mut self, delivered: f64) {
+    pub fn answer_sounding(&mut self, now: Moment) {
+        let (rate, ..) = self.limits();
+        self.gauge.iter_mut().for_each(|gauge| gauge.answer(rate, now));
+    }
+
+    /// Takes reliable data that the rate was holding back, and how much was asked for again.
+    pub fn judge(&mut self, sent: u64, requested: u64) {
+        self.evidence = (self.evidence.0 + sent, self.evidence.1 + requested);
+        // Among a few datagrams, random loss would pass for an overflow and keep the rate low.
+        if (self.evidence.0 as f64) < BURST {
+            return;
+        }
+        let (sent, requested) = std::mem::take(&mut self.evidence);
+        let delivered = 1.0 - requested as f64 / sent as f64;
         let factor = if delivered < 0.8 { delivered.max(0.4) } else { 1.25 };
         self.rate = (self.rate * factor).clamp(MIN_RATE, MAX_RATE);
     }

@@ -1,6 +1,7 @@
 //! A remote participant as a destination: how to reach it, and how fast.
 
 mod flow;
+mod gauge;
 mod outbox;
 mod routes;
 
@@ -15,10 +16,11 @@ use crate::turn::Turn;
 use crate::wire::{Echo, Emit, Header, Mark};
 use crate::*;
 use flow::{Pace, Window};
+use gauge::Gauge;
 use parking_lot::Mutex;
 use routes::Routes;
 use std::net::IpAddr;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
 /// A peer that leaves us unanswered this long may have lost us, or moved.
@@ -37,6 +39,8 @@ pub(crate) struct Peer {
     shield: Option<Box<Shield>>,
     /// Writers that wait for room, in the order of their turns.
     blocked: Mutex<Vec<Weak<Writer>>>,
+    /// The built-in writer whose heartbeats are the soundings of a [`Gauge`].
+    pub sounder: OnceLock<Weak<Writer>>,
 }
 
 enum Carrier {
@@ -60,6 +64,13 @@ enum Flow {
 }
 
 impl Network {
+    fn gauge(&mut self) -> Option<&mut Gauge> {
+        match &mut self.flow {
+            Flow::Pace(pace) => pace.gauge.as_mut(),
+            Flow::Window(_) => None,
+        }
+    }
+
     fn unanswered(&self, now: Moment) -> Duration {
         self.unanswered_since.map_or(Duration::ZERO, |since| now - since)
     }
@@ -83,7 +94,7 @@ impl Peer {
         let reach = routes.get(RouteId::USER).map(|(_, path)| path.reach());
         let flow = match data.vendor {
             VendorId::PETREL => Flow::Window(Window::new()),
-            _ => Flow::Pace(Pace::new(reach == Some(Reach::ThisHost))),
+            _ => Flow::Pace(Pace::new(data.vendor, reach == Some(Reach::ThisHost))),
         };
         let network = Box::new(Mutex::new(Network {
             routes,
@@ -116,6 +127,7 @@ impl Peer {
             carrier,
             shield: None,
             blocked: Mutex::default(),
+            sounder: OnceLock::new(),
         }
     }
 
@@ -252,13 +264,43 @@ impl Peer {
         });
     }
 
-    /// Takes the share that arrived of reliable data that flow control was holding back.
-    pub fn judge_pace(&self, delivered: f64) {
+    /// Takes reliable data that flow control was holding back, and how much was asked for again.
+    pub fn judge_pace(&self, sent: u64, requested: u64) {
         self.network(|network| {
             if let Flow::Pace(pace) = &mut network.flow {
-                pace.judge(delivered);
+                pace.judge(sent, requested);
             }
         });
+    }
+
+    /// The sounder's reader has answered.
+    pub fn answer_sounding(&self, now: Moment) {
+        self.network(|network| {
+            if let Flow::Pace(pace) = &mut network.flow {
+                pace.answer_sounding(now);
+            }
+        });
+        self.plan_sounding();
+    }
+
+    /// The sounder has sent a heartbeat of its own accord.
+    pub fn disturb_sounding(&self, now: Moment) {
+        self.network(|network| network.gauge().into_iter().for_each(|gauge| gauge.disturb(now)));
+    }
+
+    fn plan_sounding(&self) {
+        if let Carrier::Datagrams(network, alarm) = &self.carrier {
+            network.lock().gauge().iter().for_each(|it| self.context.set_alarm(alarm, it.due()));
+        }
+    }
+
+    fn sound(&self, turn: &Turn) {
+        let is_due = self.network(|network| Some(network.gauge()?.take_sounding(turn.now)));
+        let Some(is_due) = is_due.flatten() else { return };
+        if let Some(writer) = self.sounder.get().filter(|_| is_due).and_then(Weak::upgrade) {
+            writer.sound(self.prefix, turn);
+        }
+        self.plan_sounding();
     }
 
     #[inline]
@@ -279,7 +321,7 @@ impl Peer {
         self.network(|network| match &mut network.flow {
             Flow::Window(window) => window.spend(cost, is_limited).then(|| window.mark(now)),
             Flow::Pace(pace) => {
-                pace.spend(cost);
+                pace.spend(cost, is_limited);
                 None
             }
         })?
@@ -317,7 +359,10 @@ impl Peer {
         let mut network = network.lock();
         let Network { flow, round_trip, routes, .. } = &mut *network;
         let due = match flow {
-            Flow::Pace(pace) => pace.ready_at(now),
+            Flow::Pace(pace) => {
+                pace.gauge.iter().for_each(|gauge| self.context.set_alarm(alarm, gauge.due()));
+                pace.ready_at(now)
+            }
             Flow::Window(window) if window.allowance() <= 0 => {
                 window.marked_at + round_trip.timeout(window.retries)
             }
@@ -363,6 +408,8 @@ impl Timed for Peer {
             }
             self.note_unanswered(now);
         }
+        // First, so that after a pause it finds the queue empty.
+        self.sound(turn);
         self.unblock(turn);
     }
 }

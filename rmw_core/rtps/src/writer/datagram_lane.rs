@@ -28,6 +28,8 @@ const HEARTBEAT_WEIGHT: usize = 96 << 10;
 const FOREIGN_ANSWER_DELAY: Duration = Duration::from_millis(8);
 /// A sample that has been sent is worth finishing, even if a newer one has replaced it.
 const REPAIR_GRACE: Grace = Grace { time: Duration::from_secs(1), bytes: 32 << 20 };
+/// The writer that measures the delay to a foreign peer. Every peer reads it, and it is mostly idle.
+pub(super) const SOUNDER: EntityId = EntityId::PUBLICATIONS_WRITER;
 
 pub(super) struct RemoteReader {
     pub subscriber: Subscriber,
@@ -98,6 +100,9 @@ impl DatagramLane {
     pub fn new(peer: Arc<Peer>, route: RouteId, terms: &Terms, books: &Books) -> Self {
         let is_petrel = peer.vendor == VendorId::PETREL;
         let speaks_cyclone = terms.role.speaks_cyclone(peer.vendor, &terms.context);
+        if terms.entity() == SOUNDER {
+            peer.sounder.get_or_init(|| terms.writer.clone());
+        }
         Self {
             is_held: matches!(terms.role, Role::Client { .. }) && !is_petrel,
             framing: Framing { role: terms.role, speaks_cyclone, is_petrel, fragment_size: 0 },
@@ -383,6 +388,9 @@ impl DatagramLane {
         for reader in self.readers.iter().filter(|reader| reader.owes_answer(self.next)) {
             self.push_heartbeat(reader, false, terms, books, outbox);
         }
+        if terms.entity() == SOUNDER {
+            self.peer.disturb_sounding(now);
+        }
         let retries = if is_retry { plan.unanswered } else { 0 };
         let mut timeout = self.peer.round_trip().timeout(retries);
         if !self.framing.is_petrel {
@@ -398,10 +406,11 @@ impl DatagramLane {
         };
     }
 
-    pub fn assert_liveliness(&self, terms: &Terms, books: &mut Books, turn: &Turn) {
+    /// Sends each reader a heartbeat out of turn: one that asserts liveliness, or else one to answer.
+    pub fn beat(&self, asserts_liveliness: bool, terms: &Terms, books: &mut Books, turn: &Turn) {
         if let Some(mut outbox) = Outbox::open(&self.peer, self.route, turn) {
             for reader in &self.readers {
-                self.push_heartbeat(reader, true, terms, books, &mut outbox);
+                self.push_heartbeat(reader, asserts_liveliness, terms, books, &mut outbox);
             }
         }
     }
@@ -506,7 +515,7 @@ impl DatagramLane {
         if let Some(requested) = self.trial.requested {
             let Trial { sent, was_limited, .. } = std::mem::take(&mut self.trial);
             if was_limited {
-                self.peer.judge_pace(1.0 - requested as f64 / sent.max(1) as f64);
+                self.peer.judge_pace(sent, requested);
             }
         }
     }

@@ -162,6 +162,10 @@ impl Writer {
         let state = &mut *self.state.lock();
         if let Some((lane, index)) = state.find_remote(from.with(request.pair().reader)) {
             state.remote[lane].receive(index, request, &self.terms, &state.books, turn.now);
+            let is_answer = matches!(request, ToWriter::AckNack(ack) if !ack.is_preemptive());
+            if is_answer && self.terms.entity() == datagram_lane::SOUNDER {
+                state.remote[lane].peer.answer_sounding(turn.now);
+            }
             turn.pump(self.clone(), None);
         }
     }

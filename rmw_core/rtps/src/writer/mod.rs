@@ -350,8 +350,15 @@ impl Writer {
         if self.terms.data.qos.lease_duration != INFINITE {
             let State { books, local, remote, .. } = &mut *state;
             local.iter_mut().for_each(|lane| lane.signal(Signal::Alive, &self.terms, &mut turn));
-            remote.iter().for_each(|lane| lane.assert_liveliness(&self.terms, books, &turn));
+            remote.iter().for_each(|lane| lane.beat(true, &self.terms, books, &turn));
         }
+    }
+
+    /// Has a participant's readers answer, to measure the delay.
+    pub(crate) fn sound(&self, participant: GuidPrefix, turn: &Turn) {
+        let State { books, remote, .. } = &mut *self.state.lock();
+        let lanes = remote.iter().filter(|lane| lane.peer.prefix == participant);
+        lanes.for_each(|lane| lane.beat(false, &self.terms, books, turn));
     }
 
     /// Answers whether every reliable reader has all that was written. If not, asks them, and

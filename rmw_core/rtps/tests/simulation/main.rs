@@ -3,6 +3,7 @@
 mod bad_input;
 mod discovery;
 mod faults;
+mod foreign_flow;
 mod forgery;
 mod instances;
 mod limits;

@@ -56,6 +56,8 @@ pub struct Network {
     pub censor: Option<Censor>,
     /// Each host takes the others for this vendor's.
     pub disguise: Option<VendorId>,
+    /// This host is not taken in by that.
+    pub undeceived: Option<usize>,
     random: Option<fastrand::Rng>,
     alarms: Vec<Moment>,
     busy_until: HashMap<(usize, usize), Moment>,
@@ -420,7 +422,8 @@ impl World {
         }
         if arrival <= alarm.0 {
             let (node, source, mut datagram) = network.in_flight.pop_first().unwrap().1;
-            network.disguise.into_iter().for_each(|vendor| disguise(&mut datagram, vendor));
+            let vendor = network.disguise.filter(|_| network.undeceived != Some(node));
+            vendor.into_iter().for_each(|vendor| disguise(&mut datagram, vendor));
             drop(network);
             if !self.stopped.contains(&node) {
                 self.nodes[node].receiver().datagram(&datagram, SocketAddr::new(source, 7410));
