@@ -99,11 +99,18 @@ class Worker:
     def nodes(self, prefix: str = "") -> int:
         return self.ask("nodes", name=prefix)["nodes"][0]
 
+    def memory_in_use(self) -> int:
+        """Bytes from malloc, and shared ones. The footprint also has what glibc keeps for reuse."""
+        return self.ask("heap")["heap"][0] + self._resident("RssShmem:")
+
+    def _resident(self, *kinds: str) -> int:
+        words = Path(f"/proc/{self.process.pid}/status").read_text().split()
+        return KB * sum(int(words[words.index(kind) + 1]) for kind in kinds)
+
     def footprint(self) -> Footprint:
         folder = Path(f"/proc/{self.process.pid}")
-        words = (folder / "status").read_text().split()
         return Footprint(
-            KB * sum(int(words[words.index(key) + 1]) for key in ("RssAnon:", "RssShmem:")),
+            self._resident("RssAnon:", "RssShmem:"),
             len(os.listdir(folder / "fd")),
             len(os.listdir(folder / "task")),
             (folder / "maps").read_text().count("/memfd:"),

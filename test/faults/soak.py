@@ -16,7 +16,10 @@ from .driver import KB, MB, Footprint, Stream, Worker
 _REPORT_SECONDS = 60
 # Pools and queues grow with a backlog, and shrink once they have been idle for a while.
 _SETTLING_SECONDS = 90
-_ALLOWED_GROWTH = 16 * MB
+# Over a bare node. The endpoints, the workers' own messages and the bounded lists take about 1 MB.
+_ALLOWED_GROWTH = 2 * MB
+# A sample of 10 KB takes a block of 16, and its place in the history.
+_MAP_BYTES = 17 * KB
 
 
 class Soak:
@@ -27,11 +30,16 @@ class Soak:
         self._hosts = robot, laptop = network.add_host("robot"), network.add_host("laptop")
         self.workers = Worker(robot, "driver"), Worker(robot, "planner"), Worker(laptop, "viewer")
         driver, planner, viewer = self.workers
+        self._bare = {worker: worker.memory_in_use() for worker in self.workers}
+        self._maps_kept = 100 * load
+        self._map = Stream(
+            "map", planner, viewer, size=10 * KB, hz=load, latched=True, depth=self._maps_kept
+        )
         self._lossless = [
             Stream("odometry", driver, planner, viewer, hz=20 * load, keep_all=True),
             Stream("scan", driver, planner, viewer, size=100 * KB, hz=2 * load, keep_all=True),
             Stream("goal", viewer, driver, planner, size=3 * KB, hz=5 * load, keep_all=True),
-            Stream("map", planner, viewer, size=10 * KB, hz=load, latched=True, depth=100 * load),
+            self._map,
             Stream("lent", driver, planner, loan=True, hz=1, depth=20),
         ]
         lossy = [
@@ -79,6 +87,12 @@ class Soak:
         for caller in self._callers:
             caller.assert_got(caller.end())
         self._server.assert_got(sum(caller["sent"] for caller in self._callers))
+
+    def growth(self, worker: Worker) -> int:
+        """The memory in use beyond that of a bare node and of a latched history."""
+        maps = self._map.publisher
+        history = min(maps["sent"], self._maps_kept) * _MAP_BYTES if maps.worker is worker else 0
+        return worker.memory_in_use() - self._bare[worker] - history
 
     def _pause(self) -> None:
         """For less than a lease, after which a peer counts as gone and may miss samples."""
@@ -139,16 +153,13 @@ class Soak:
             worker.start("churn", "cycles", topic="noise", count=10, hz=100).reaches("cycles", 10)
 
 
-def _leftovers(worker: Worker, before: Footprint) -> str:
-    # glibc keeps freed blocks of megabytes, which would pass for a leak.
-    worker.ask("trim")
+def _leftovers(soak: Soak, worker: Worker, before: Footprint) -> str:
+    # Not resident memory: each thread's arena keeps what was freed after its largest backlog.
+    if (growth := soak.growth(worker)) > _ALLOWED_GROWTH:
+        return f"{worker} uses {growth // KB} KB more than at the start"
     now = worker.footprint()
     # A link that was quiet at first has a doorbell by now.
-    has_grown = (
-        now.memory > before.memory + _ALLOWED_GROWTH
-        or now.descriptors > before.descriptors + 2
-        or now.threads > before.threads
-    )
+    has_grown = now.descriptors > before.descriptors + 2 or now.threads > before.threads
     return f"{worker} grew from {before} to {now}" if has_grown else ""
 
 
@@ -171,15 +182,17 @@ def _run(soak: Soak, chance: random.Random, seconds: float) -> None:
             raise AssertionError(f"at fault {done.total()}, {fault.__name__}: {error}") from None
         if time.monotonic() - reported >= _REPORT_SECONDS:
             reported = time.monotonic()
-            memory = ", ".join(f"{w.footprint().memory / MB:.1f}" for w in soak.workers)
-            print(f"{reported - start:.0f} s: {samples} samples, {memory} MB", flush=True)
+            used = ", ".join(f"{w.memory_in_use() / MB:.1f}" for w in soak.workers)
+            resident = ", ".join(f"{w.footprint().memory / MB:.1f}" for w in soak.workers)
+            memory = f"{used} MB in use, {resident} MB resident"
+            print(f"{reported - start:.0f} s: {samples} samples, {memory}", flush=True)
     samples = soak.check()
     soak.finish()
     print(", ".join(f"{count} x {name.replace('_', ' ')}" for name, count in sorted(done.items())))
     print(f"{samples} samples through {done.total()} faults: none damaged, repeated or lost")
     for worker, earlier in zip(soak.workers, before, strict=True):
-        eventually(partial(_leftovers, worker, earlier), "", _SETTLING_SECONDS)
-        print(f"{worker}: from {earlier} to {worker.footprint()}")
+        eventually(partial(_leftovers, soak, worker, earlier), "", _SETTLING_SECONDS)
+        print(f"{worker}: {soak.growth(worker) // KB} KB more in use, {worker.footprint()}")
     for worker in soak.workers:
         worker.close()
 

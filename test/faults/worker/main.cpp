@@ -47,8 +47,9 @@ class Worker {
       while (activities_.at(name)->counts().count("ended") == 0) std::this_thread::yield();
     } else if (command == "nodes") {
       return {{"nodes", {count_nodes(name)}}};
-    } else if (command == "trim") {
-      malloc_trim(0);
+    } else if (command == "heap") {
+      const auto heap = mallinfo2();
+      return {{"heap", {static_cast<int64_t>(heap.uordblks + heap.hblkhd)}}};
     } else if (command == "step-clock") {
       step_wall_clock(options.number("seconds"));
     } else {
