@@ -567,6 +567,10 @@ impl DatagramLane {
         if let Some(change) = kept.filter(|change| is_meant && change.expires > now) {
             let sent = current.map_or(self.framing.fragments(&change), |c| c.fragments.start);
             let fragments = wanted.start..wanted.end.min(sent);
+            // A repair of nothing would still end in heartbeats, each of which is answered.
+            if fragments.is_empty() {
+                return;
+            }
             self.repairs.push_back(Transfer { change, reader: reader.entity(), fragments });
             return;
         }
