@@ -215,16 +215,14 @@ impl Qos {
                 &qos.partitions[..]
             }
         });
-        let is_pattern = |name: &str| name.contains(['*', '?', '[']);
-        let fits = |pattern: &str, name: &str| {
-            glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(name))
-        };
+        let theirs: Vec<_> = theirs.iter().map(|name| (name, pattern_of(name))).collect();
         ours.iter().any(|a| {
-            theirs.iter().any(|b| match (is_pattern(a), is_pattern(b)) {
-                (false, false) => a == b,
-                (true, false) => fits(a, b),
-                (false, true) => fits(b, a),
-                (true, true) => false,
+            let own = pattern_of(a);
+            theirs.iter().any(|(b, other)| match (&own, other) {
+                (None, None) => a == *b,
+                (Some(pattern), None) => pattern.matches(b),
+                (None, Some(pattern)) => pattern.matches(a),
+                (Some(_), Some(_)) => false,
             })
         })
     }
@@ -261,6 +259,16 @@ impl Qos {
     }
 }
 
+/// `None` for a plain name. To `glob`, two stars mean something that they do not in POSIX.
+fn pattern_of(partition: &str) -> Option<glob::Pattern> {
+    if !partition.contains(['*', '?', '[']) {
+        return None;
+    }
+    let mut letters: Vec<_> = partition.chars().collect();
+    letters.dedup_by(|a, b| (*a, *b) == ('*', '*'));
+    glob::Pattern::new(&String::from_iter(letters)).ok()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -292,5 +300,9 @@ mod tests {
         assert!(of(&["a1"]).shares_partition(&of(&["a[0-9]"])));
         assert!(!of(&["a*"]).shares_partition(&of(&["a*"])));
         assert!(!of(&["a"]).shares_partition(&of(&[])));
+        // As in POSIX, two stars mean no more than one, and a lone bracket means itself.
+        assert!(of(&["arm**"]).shares_partition(&of(&["arm/left"])));
+        assert!(!of(&["a/**/b"]).shares_partition(&of(&["a/b"])));
+        assert!(of(&["a["]).shares_partition(&of(&["a["])));
     }
 }

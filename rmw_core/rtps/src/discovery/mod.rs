@@ -25,7 +25,7 @@ use crate::*;
 use announcer::Announcer;
 use matching::Topic;
 use parking_lot::RwLock;
-use participants::{Known, Lost};
+use participants::{Farewell, Known, Lost};
 use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
@@ -52,6 +52,10 @@ pub(crate) struct Discovery {
 
     peers: Map<GuidPrefix, Known>,
     lost: VecDeque<Lost>,
+    next_recall: Moment,
+    /// The newest first.
+    farewells: VecDeque<Farewell>,
+    fragmented: VecDeque<(GuidPrefix, stateless::Fragments)>,
     recent_move: Option<moving::Move>,
     next_lease_check: Moment,
     next_tidy: Moment,
@@ -94,6 +98,9 @@ impl Discovery {
             flushed: Moment(0),
             peers: Map::default(),
             lost: VecDeque::new(),
+            next_recall: Moment(0),
+            farewells: VecDeque::new(),
+            fragmented: VecDeque::new(),
             recent_move: None,
             next_lease_check: Moment::NEVER,
             topics: Map::default(),
@@ -197,6 +204,7 @@ impl Discovery {
         let now = turn.now;
         self.check_move(now);
         if let Some(spread) = self.announcer.take_announcement(now) {
+            self.retry_routes(turn);
             let announcement = self.context.announcement.lock().clone();
             self.broadcast(&announcement, spread);
             if now >= self.next_tidy {

@@ -5,11 +5,14 @@ use super::*;
 
 /// Long enough for a peer that cannot answer to count as unresponsive.
 const TRIAL: Duration = Duration::from_millis(1200);
+/// By then, a peer that has heard no farewell has heard nothing for longer than our lease.
+const ROUNDS: u32 = 25;
 
 pub(super) struct Move {
     /// The foreign participants that may know only old addresses.
     doubtful: Vec<GuidPrefix>,
     due: Moment,
+    rounds: u32,
 }
 
 impl Discovery {
@@ -22,17 +25,17 @@ impl Discovery {
         if !doubtful.is_empty() && locators.discovery.iter().any(is_new) {
             // Something that each of them must acknowledge.
             announcer::write_liveliness(&self.builtins, &self.context, Liveliness::Automatic, turn);
-            self.recent_move = Some(Move { doubtful, due: turn.now + TRIAL });
+            self.recent_move = Some(Move { doubtful, due: turn.now + TRIAL, rounds: 0 });
         }
     }
 
     pub(super) fn check_move(&mut self, now: Moment) {
-        let Some(Move { doubtful, due }) = &mut self.recent_move else { return };
+        let Some(Move { doubtful, due, rounds }) = &mut self.recent_move else { return };
         if now >= *due {
-            *due = now + TRIAL;
+            (*due, *rounds) = (now + TRIAL, *rounds + 1);
             let peer = |prefix: &GuidPrefix| self.peers.get(prefix).map(|known| &known.peer);
             doubtful.retain(|prefix| peer(prefix).is_some_and(|peer| !peer.is_responsive(now)));
-            if doubtful.is_empty() {
+            if doubtful.is_empty() || *rounds > ROUNDS {
                 self.recent_move = None;
                 return;
             }

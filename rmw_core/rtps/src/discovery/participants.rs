@@ -6,6 +6,7 @@ use crate::peer::{Peer, RouteId};
 use crate::secure::entity;
 use crate::wire::Data;
 use crate::writer::Place;
+use std::borrow::Cow;
 use std::net::IpAddr;
 
 /// A participant that fell silent is called this often, for this long, so that the end of a
@@ -13,6 +14,11 @@ use std::net::IpAddr;
 const RECALL_PERIOD: Duration = Duration::from_secs(1);
 const RECALL_TIME: Duration = Duration::from_secs(600);
 const MAX_LOST: usize = 256;
+/// How far an announcement may lag behind its farewell, as multicast does behind unicast. A later
+/// one is from a participant that has started again with the same prefix.
+const OVERTAKING: Duration = Duration::from_secs(1);
+/// The participants whose announcements are gathered from fragments at once.
+const MAX_FRAGMENTED: usize = 16;
 
 pub(super) struct Known {
     pub peer: Arc<Peer>,
@@ -24,11 +30,19 @@ pub(super) struct Known {
     pub trust: Option<super::trust::Trust>,
 }
 
+/// A participant that fell silent. It may still know us, however late it returns.
 pub(super) struct Lost {
     prefix: GuidPrefix,
-    locator: Locator,
+    /// Where it is called, if it still is.
+    locator: Option<Locator>,
     last_heard: Moment,
     pub former: Option<super::recovery::Former>,
+}
+
+pub(super) struct Farewell {
+    prefix: GuidPrefix,
+    sequence: SequenceNumber,
+    at: Moment,
 }
 
 /// A remote participant, and how it is doing.
@@ -71,11 +85,18 @@ impl Discovery {
                 // Anyone could have sent it, so secured readers keep their place against replays.
                 let may_return = self.peers.get(&sender).is_some_and(|known| known.trust.is_some());
                 self.remove_peer(sender, may_return, turn);
+                self.farewells.truncate(MAX_LOST - 1);
+                let (sequence, at) = (sample.sequence, turn.now);
+                self.farewells.push_front(Farewell { prefix: sender, sequence, at });
             }
             return;
         }
-        let whole = Some(sample.bytes).filter(|_| sample.fragment.is_none());
-        let Some(data) = whole.and_then(|bytes| ParticipantData::decode(bytes, vendor)) else {
+        let mut recent = self.farewells.iter().take_while(|said| turn.now - said.at < OVERTAKING);
+        if recent.any(|said| said.prefix == sender && said.sequence >= sample.sequence) {
+            return;
+        }
+        let Some(bytes) = self.gather(sender, sample) else { return };
+        let Some(data) = ParticipantData::decode(&bytes, vendor) else {
             return self.context.note_malformed("participant announcement");
         };
         let is_elsewhere =
@@ -90,6 +111,8 @@ impl Discovery {
             if old.locators != data.locators {
                 known.peer.reroute(Some(&data.locators), turn);
             }
+            let added = data.builtin_endpoints & !old.builtin_endpoints & self.open_endpoints();
+            self.match_builtins(&known.peer.clone(), added, turn);
         } else if self.has_room_for(sender) {
             let peer = Peer::remote(&self.context, &data, source, self.open_shield(data.vendor));
             // First, so that it knows us when our endpoints arrive.
@@ -99,6 +122,33 @@ impl Discovery {
             self.welcome_back(&data, turn);
         }
         self.set_data(data, turn);
+    }
+
+    /// An announcement, once it is whole.
+    fn gather<'a>(&mut self, sender: GuidPrefix, sample: &Data<'a>) -> Option<Cow<'a, [u8]>> {
+        let Some(fragment) = sample.fragment else { return Some(sample.bytes.into()) };
+        if fragment.sample_len > limits::ANNOUNCEMENT_BYTES {
+            self.context.note_limit("announcement size");
+            return None;
+        }
+        let begun = self.fragmented.iter().position(|(prefix, _)| *prefix == sender);
+        let (_, mut parts) = begun.and_then(|at| self.fragmented.remove(at)).unwrap_or_default();
+        let whole = parts.add(sample);
+        if whole.is_none() {
+            self.fragmented.truncate(MAX_FRAGMENTED - 1);
+            self.fragmented.push_front((sender, parts));
+        }
+        whole.map(Cow::Owned)
+    }
+
+    /// A path fails to open without a free descriptor too, and no news tells when there is one.
+    pub(super) fn retry_routes(&self, turn: &mut Turn) {
+        for Known { peer, .. } in self.peers.values() {
+            let lacks = |route| matches!(peer.via(route), Via::Network(None));
+            if lacks(RouteId::DISCOVERY) || lacks(RouteId::USER) {
+                peer.reroute(None, turn);
+            }
+        }
     }
 
     pub(super) fn has_room_for(&self, prefix: GuidPrefix) -> bool {
@@ -165,12 +215,19 @@ impl Discovery {
     pub(super) fn welcome_back(&mut self, data: &ParticipantData, turn: &mut Turn) {
         let last_heard =
             self.lost.iter().find(|lost| lost.prefix == data.prefix).map(|lost| lost.last_heard);
+        self.lost.retain(|lost| lost.prefix != data.prefix);
         // Whoever was at this address before is not there now.
-        self.lost.retain(|lost| {
-            lost.prefix != data.prefix && !data.locators.discovery.contains(&lost.locator)
+        self.stop_calling(|lost| {
+            lost.locator.is_some_and(|at| data.locators.discovery.contains(&at))
         });
         if let Some(last_heard) = last_heard {
             self.repeat_deletions(last_heard, turn);
+        }
+    }
+
+    fn stop_calling(&mut self, is_hopeless: impl Fn(&Lost) -> bool) {
+        for lost in self.lost.iter_mut().filter(|lost| is_hopeless(lost)) {
+            (lost.locator, lost.former) = (None, None);
         }
     }
 
@@ -254,7 +311,7 @@ impl Discovery {
             });
         let (expired, running): (Vec<_>, Vec<_>) = leases.partition(|(_, end)| *end <= now);
         for (peer, _) in expired {
-            if let Via::Network(Some(locator)) = peer.via(RouteId::DISCOVERY) {
+            if let Via::Network(locator) = peer.via(RouteId::DISCOVERY) {
                 self.lost.truncate(MAX_LOST - 1);
                 self.lost.push_front(Lost {
                     prefix: peer.prefix,
@@ -265,14 +322,25 @@ impl Discovery {
             }
             self.remove_peer(peer.prefix, true, turn);
         }
-        self.lost.retain(|lost| now - lost.last_heard < RECALL_TIME);
-        let announcement = self.context.announcement.lock().clone();
-        for path in self.lost.iter().filter_map(|lost| self.context.environment.open(lost.locator))
-        {
-            path.send(&announcement, &[announcement.len()]);
-        }
-        let recall = if self.lost.is_empty() { Moment::NEVER } else { now + RECALL_PERIOD };
         let first_end = running.iter().map(|(_, end)| *end).min().unwrap_or(Moment::NEVER);
-        self.next_lease_check = recall.min(first_end.max(now + Duration::from_millis(50)));
+        self.next_lease_check =
+            self.recall(now).min(first_end.max(now + Duration::from_millis(50)));
+    }
+
+    /// Calls the lost participants if that is due, and returns when it next is.
+    fn recall(&mut self, now: Moment) -> Moment {
+        self.stop_calling(|lost| now - lost.last_heard >= RECALL_TIME);
+        let mut locators = self.lost.iter().filter_map(|lost| lost.locator).peekable();
+        if locators.peek().is_none() {
+            return Moment::NEVER;
+        }
+        if now >= self.next_recall {
+            self.next_recall = now + RECALL_PERIOD;
+            let announcement = self.context.announcement.lock().clone();
+            for path in locators.filter_map(|to| self.context.environment.open(to)) {
+                path.send(&announcement, &[announcement.len()]);
+            }
+        }
+        self.next_recall
     }
 }

@@ -30,7 +30,7 @@ impl Former {
 
 impl Discovery {
     /// Says farewell, under the old keys too, to those that we have lost and that ignore a handshake.
-    pub(super) fn end_former_sessions(&mut self, turn: &Turn) {
+    pub(super) fn end_former_sessions(&mut self, turn: &mut Turn) {
         let Some((secured, builtins)) = self.secured.as_ref().zip(self.builtins.secure.as_ref())
         else {
             return;
@@ -42,6 +42,8 @@ impl Discovery {
                 *trying_since = None;
             } else if turn.now - *trying_since.get_or_insert(turn.now) >= *trial {
                 (*trying_since, *trial) = (Some(turn.now), *trial * 2);
+                // It may have been lost for want of a route.
+                peer.reroute(None, turn);
                 let guid = self.context.prefix.with(EntityId::PARTICIPANT);
                 let (key, kind) =
                     (Some(KeyHash(guid.to_bytes())), ChangeKind::DisposeAndUnregister);

@@ -1,3 +1,4 @@
+use crate::forgery::{data, forge, fragments, submessage};
 use crate::world::*;
 use petrel_rtps::*;
 use std::sync::Arc;
@@ -174,4 +175,127 @@ fn bad_configurations_are_refused_with_their_cause() {
     assert!(refusal(topic(Qos { user_data: vec![0; 70_000], ..keep_all() })).contains("60,000"));
     assert!(refusal(EndpointConfig { filter: multiples_of("x"), ..topic(keep_all()) })
         .contains("not a number"));
+}
+
+/// An announcement of node 1, with the given lease in 1/256 s and set of built-in endpoints.
+fn announcement(world: &World, vendor: VendorId, lease: u64, endpoints: u32) -> Vec<u8> {
+    let parameter = |id, words: &[u32], rest: &[u8]| submessage([id, 0], words, rest);
+    let guid = world.nodes[1].prefix().with(EntityId::PARTICIPANT).to_bytes();
+    let locator = |id, port| parameter(id, &[1, port, 0, 0, 0], &[10, 0, 0, 1]);
+    let list = [
+        vec![0, 3, 0, 0],
+        parameter(0x50, &[], &guid),
+        parameter(0x16, &[u16::from_le_bytes(vendor.0).into()], &[]),
+        parameter(0x02, &[(lease >> 8) as u32, (lease as u32) << 24], &[]),
+        parameter(0x58, &[endpoints], &[]),
+        locator(0x32, 7410),
+        locator(0x31, 7411),
+        parameter(0x01, &[], &[]),
+    ];
+    list.concat()
+}
+
+fn announce(world: &World, vendor: VendorId, lease: u64, endpoints: u32) {
+    let bytes = announcement(world, vendor, lease, endpoints);
+    forge(world, 0, &[data(EntityId::SPDP_WRITER, 1, &bytes)]);
+}
+
+#[test]
+fn an_announcement_that_its_farewell_has_overtaken_brings_nobody_back() {
+    for was_known in [true, false] {
+        let mut world = World::two(0, Weather::lossy(0.0));
+        world.run(ms(if was_known { 10 } else { 0 }));
+        if !was_known {
+            world.stopped.push(1);
+        }
+        world.nodes[1].close();
+        world.run(ms(10));
+        announce(&world, VendorId::PETREL, 20 << 8, 0xc3f);
+        assert!(world.nodes[0].participants().is_empty());
+        // By now it has started again, with the same prefix.
+        world.run(ms(1000));
+        announce(&world, VendorId::PETREL, 20 << 8, 0xc3f);
+        assert_eq!(world.nodes[0].participants().len(), 1);
+    }
+}
+
+#[test]
+fn built_in_endpoints_that_a_peer_announces_later_are_matched() {
+    let mut world = World::two(0, Weather::lossy(0.0));
+    announce(&world, VendorId::PETREL, 20 << 8, 0b11);
+    world.connect(1, topic(keep_all()), topic(keep_all()));
+}
+
+#[test]
+fn one_peers_short_lease_does_not_hasten_the_calls_to_a_lost_one() {
+    let mut world = World::two(0, Weather::lossy(0.0));
+    world.stopped.push(1);
+    let lost = world.add();
+    world.run(ms(100));
+    world.stopped.push(lost);
+    world.run(ms(25_000));
+    world.network.lock().sent.clear();
+    for _ in 0..180 {
+        announce(&world, VendorId::CYCLONE, 25, 0b11);
+        world.run(ms(50));
+    }
+    // One a second, and three that went to everyone.
+    assert_eq!(world.network.lock().sent[&(0, lost)].0, 9 + 3);
+}
+
+#[test]
+fn a_peer_that_never_lost_us_learns_of_the_deletions_that_it_missed() {
+    for (has_route, seconds) in [(true, 30), (false, 30), (true, 700)] {
+        let mut world = World::two(0, Weather::lossy(0.0));
+        let (writer, reader) = world.connect(1, topic(keep_all()), topic(keep_all()));
+        world.set_weather(1, 0, Weather::DOWN);
+        world.network.lock().opens_no_path = !has_route;
+        world.move_to(0, &[address(0, 0)]);
+        world.run(ms(25_000));
+        world.nodes[0].delete_writer(&writer);
+        world.run(ms(seconds * 1000));
+        assert_eq!((world.nodes[0].participants().len(), reader.matched_count()), (0, 1));
+        world.network.lock().opens_no_path = false;
+        world.network.lock().local_weather.clear();
+        world.run(ms(5000));
+        assert_eq!(reader.matched_count(), 0, "{has_route}, {seconds} s");
+    }
+}
+
+#[test]
+fn a_peer_that_was_met_while_descriptors_were_short_is_reached_later() {
+    let mut world = World::two(0, Weather::lossy(0.0));
+    world.network.lock().opens_no_path = true;
+    world.run(ms(5000));
+    world.network.lock().opens_no_path = false;
+    let (writer, reader) = world.connect(1, topic(keep_all()), topic(keep_all()));
+    world.write(&writer, 7, 64);
+    world.run(ms(10));
+    assert_eq!(take_all(&reader), [7]);
+}
+
+#[test]
+fn a_dead_peer_with_an_endless_lease_does_not_keep_up_the_burst_after_a_move() {
+    let mut world = World::two(0, Weather::lossy(0.0));
+    world.stopped.push(1);
+    announce(&world, VendorId::FAST_DDS, (i32::MAX as u64) << 8, 0xc3f);
+    world.move_to(0, &[address(0, 9)]);
+    world.run(ms(60_000));
+    world.network.lock().announced.clear();
+    world.run(ms(30_000));
+    assert_eq!(world.nodes[0].participants().len(), 1);
+    assert_eq!(world.network.lock().announced.len(), 10);
+}
+
+#[test]
+fn a_participant_that_announces_itself_in_fragments_is_found() {
+    let world = World::two(0, Weather::lossy(0.0));
+    let mut bytes = announcement(&world, VendorId::CYCLONE, 10 << 8, 0b11);
+    bytes.splice(4..4, submessage([0x2c, 0], &[3000], &[7; 3000]));
+    for fragment in fragments(EntityId::SPDP_WRITER, 1, 1344, &bytes).into_iter().rev() {
+        assert!(world.nodes[0].participants().is_empty());
+        forge(&world, 0, &[fragment]);
+    }
+    assert_eq!(world.nodes[0].participants()[0].data.user_data, [7; 3000]);
+    assert_eq!(world.nodes[0].counters(), Counters::default());
 }

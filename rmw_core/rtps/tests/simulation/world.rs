@@ -47,6 +47,8 @@ pub struct Network {
     /// Each host's addresses. Address `n` reaches only addresses on its own subnet.
     pub addresses: Vec<Vec<IpAddr>>,
     pub dead_subnets: Vec<u8>,
+    /// As without a route, or without a free descriptor.
+    pub opens_no_path: bool,
     /// The datagrams and bytes that each host has sent to each.
     pub sent: HashMap<(usize, usize), (usize, usize)>,
     /// When each announcement was made, and how widely.
@@ -149,6 +151,9 @@ impl Environment for Host {
     }
 
     fn open(&self, locator: Locator) -> Option<Arc<dyn Path>> {
+        if self.network.lock().opens_no_path {
+            return None;
+        }
         let (index, network) = (self.index, self.network.clone());
         Some(Arc::new(Host { index, network, target: Some(locator.address.ip()) }))
     }
