@@ -174,6 +174,16 @@ impl Watcher {
         Ok(Self(Private::new(socket)))
     }
 
+    /// Makes news of addresses, by having the kernel acknowledge an empty request.
+    pub fn repeat_news(&self) {
+        let mut request = [0; 16];
+        request[..4].copy_from_slice(&16u32.to_ne_bytes());
+        request[4..6].copy_from_slice(&(libc::NLMSG_NOOP as u16).to_ne_bytes());
+        request[6..8].copy_from_slice(&(libc::NLM_F_ACK as u16).to_ne_bytes());
+        // The caller asks again for as long as it lacks the news.
+        let _ = net::send(self, &request, net::SendFlags::empty());
+    }
+
     pub fn take_news(&self) -> News {
         let mut news = News::Nothing;
         // A message's header and its address family; the kernel drops the rest.

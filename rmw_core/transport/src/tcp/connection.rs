@@ -66,6 +66,10 @@ impl Connection {
         self.is_closed.load(Relaxed)
     }
 
+    pub fn is_established(&self) -> bool {
+        self.socket.peer_addr().is_ok()
+    }
+
     pub fn is_backlogged(&self) -> bool {
         self.is_backlogged.load(Relaxed)
     }
@@ -76,7 +80,7 @@ impl Connection {
         let mut unsent: libc::c_int = 0;
         // SAFETY: this request stores one int.
         unsafe { libc::ioctl(self.socket.as_raw_fd(), SIOCOUTQNSD as _, &mut unsent) };
-        self.socket.peer_addr().is_err() || (unsent == 0 && !self.is_backlogged())
+        !self.is_established() || (unsent == 0 && !self.is_backlogged())
     }
 
     pub fn close(&self) {

@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use petrel_rtps::{GuidPrefix, Moment, Path, Reach};
 use socket2::{Domain, SockFilter, Socket, Type};
 use std::io::{self, Read};
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::Duration;
@@ -130,7 +130,7 @@ impl Tcp {
         while let Some(item) = framing::next(&mut rest, is_greeted)? {
             match item {
                 Item::Greeting { port } => {
-                    self.table.lock().name(connection.token, (remote.ip(), port).into());
+                    self.table.lock().greet(connection.token, (remote.ip(), port).into());
                     is_greeted = true;
                 }
                 Item::Message(message) if self.has_link_to(message, connection) => {
@@ -149,6 +149,10 @@ impl Tcp {
         let own = || Some(link_local::fold(connection.socket.local_addr().ok()?.as_socket()?).ip());
         let remote = connection.remote.ip();
         message[8..14] == self.prefix.0[..6] && (remote.is_loopback() || own() == Some(remote))
+    }
+
+    pub fn has_peer_on(&self, host: IpAddr) -> bool {
+        self.table.lock().has_peer_on(host)
     }
 
     /// Call now and then.

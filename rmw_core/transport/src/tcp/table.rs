@@ -102,8 +102,22 @@ impl Table {
         Ok(connection)
     }
 
-    /// A caller does not replace a connection that works.
-    pub fn name(&mut self, token: u64, destination: SocketAddr) {
+    pub fn has_peer_on(&self, host: IpAddr) -> bool {
+        self.entries
+            .values()
+            .any(|entry| entry.connection.remote.ip() == host && !entry.is_unused())
+    }
+
+    /// A caller replaces our own call if that has had no answer, as behind a firewall. It does not
+    /// replace a connection that works.
+    pub fn greet(&mut self, token: u64, destination: SocketAddr) {
+        if let Some(own) = self.find(destination).filter(|own| !own.is_established()) {
+            self.remove(own.token);
+        }
+        self.name(token, destination);
+    }
+
+    fn name(&mut self, token: u64, destination: SocketAddr) {
         if let Some(entry) = self.entries.get_mut(&token) {
             entry.destination = Some(destination);
             self.destinations.entry(destination).or_insert(token);

@@ -114,3 +114,17 @@ fn silent_callers_are_bounded_and_keep_no_peer_out() {
     assert_eq!(serve(&near, &far, |all| !all.is_empty()), [message(1, 50)]);
     assert_eq!(open_descriptors() - before - crowd.len() - 1, 10);
 }
+
+#[test]
+fn a_caller_replaces_a_call_that_a_firewall_swallows() {
+    isolated!();
+    let (walled, open) = (listen(1001), listen(1002));
+    walled.filter_callers(&[SockFilter::new(libc::BPF_RET as u16, 0, 0, 0)]).unwrap();
+    let back = open.path(address(1001), Reach::Subnet);
+    send(&back, &message(0, 20));
+    let forth = walled.path(address(1002), Reach::Subnet);
+    send(&forth, &message(1, 30));
+    serve(&walled, &open, |all| !all.is_empty());
+    send(&back, &message(2, 40));
+    assert_eq!(serve(&open, &walled, |all| !all.is_empty()), [message(2, 40)]);
+}

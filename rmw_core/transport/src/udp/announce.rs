@@ -3,10 +3,12 @@
 use super::lane::Heading;
 use super::outlet::Datagrams;
 use super::Network;
+use crate::interfaces::Watcher;
 use crate::link_local;
 use crate::tcp::Tcp;
-use petrel_rtps::{Locator, Path, Protocol, Spread};
-use std::net::SocketAddr;
+use petrel_rtps::{Locator, Path, Protocol, Reach, Spread};
+use std::net::{IpAddr, SocketAddr};
+use std::sync::Arc;
 
 /// The participant indices that each announcement tries on a static peer.
 const USUAL_INDICES: usize = 4;
@@ -26,26 +28,37 @@ impl Network {
         // Of any two participants, the one with the higher index reaches the other.
         let indices =
             if spread == Spread::Usual { USUAL_INDICES } else { RANGE_INDICES.max(self.index + 1) };
-        self.call_static_peers(datagrams, indices);
+        // A host with a participant in the upper half of the range may have more beyond it.
+        let crowd = if spread == Spread::Usual { 0 } else { self.state.lock().highest_index + 1 };
+        let present = self.call_static_peers(datagrams, indices.max(2 * crowd));
         if spread == Spread::Everywhere {
             self.call_this_host(datagrams, indices, linked);
         }
-        self.plan.peers.resolve_later(false);
+        // A name under which nobody answers may lead elsewhere by now.
+        self.plan
+            .peers
+            .resolve_later(|at| spread == Spread::Everywhere && !present.contains(&at.ip()));
+        if self.state.lock().is_outdated {
+            self.watcher.iter().for_each(Watcher::repeat_news);
+        }
         self.tcp().into_iter().for_each(Tcp::tidy);
     }
 
-    fn call_static_peers(&self, datagrams: Datagrams<'_>, indices: usize) {
+    /// Returns the addresses of this host, and of those on which a peer is known.
+    fn call_static_peers(&self, datagrams: Datagrams<'_>, indices: usize) -> Vec<IpAddr> {
         let mut hosts: Vec<_> =
             self.plan.peers.addresses().flat_map(|all| self.one_version(all)).collect();
         hosts.sort_unstable();
         hosts.dedup();
-        let mut lanes = Vec::new();
+        let (mut called, mut present) = (Vec::new(), Vec::new());
         for host in hosts {
             let ports = match host.port() {
                 0 => self.plan.ports.discovery().take(indices).collect(),
                 port => vec![port],
             };
             let Some(path) = self.path_to((host.ip(), ports[0]).into()) else { continue };
+            let is_connected = self.tcp().is_some_and(|tcp| tcp.has_peer_on(host.ip()));
+            present.extend((is_connected || path.reach == Reach::ThisHost).then_some(host.ip()));
             for port in ports {
                 let to = SocketAddr::new(host.ip(), port);
                 path.lane.send(&link_local::unfold(to).into(), datagrams);
@@ -53,9 +66,15 @@ impl Network {
                     tcp.path(to, path.reach).send(datagrams.bytes, datagrams.lengths);
                 }
             }
-            lanes.push(path.lane);
+            called.push((host.ip(), path.lane));
         }
-        self.state.lock().announced = lanes;
+        called.dedup_by_key(|(host, _)| *host);
+        let announced = &mut self.state.lock().announced;
+        *announced = called;
+        // A peer's paths hold its host's lane too.
+        let is_shared = |(host, lane): &(_, _)| (Arc::strong_count(lane) > 1).then_some(*host);
+        present.extend(announced.iter().filter_map(is_shared));
+        present
     }
 
     /// Of a static peer's addresses, those of IPv4 unless none has a route.

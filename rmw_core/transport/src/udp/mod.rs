@@ -72,8 +72,12 @@ struct State {
     interfaces: Vec<Interface>,
     /// An IPv6 address had no route, which the next news of IPv6 may change.
     lacks_route: bool,
+    /// The interfaces could not be listed, as happens while descriptors are short.
+    is_outdated: bool,
+    /// The highest participant index to which a path off this host has been opened.
+    highest_index: usize,
     /// Keeps the lanes of the last announcement open for the next.
-    announced: Vec<Arc<Lane>>,
+    announced: Vec<(IpAddr, Arc<Lane>)>,
     /// The same for this host's ports, which only some announcements try.
     home: Option<Arc<Lane>>,
     /// Why a path last got no socket.
@@ -131,7 +135,7 @@ impl Network {
             user,
             discovery,
         };
-        let interfaces = network.list_interfaces();
+        let interfaces = network.list_interfaces().unwrap_or_default();
         network.plan.selection.warn_of_missing(&interfaces);
         network
             .attach_filters(&interfaces)
@@ -173,7 +177,7 @@ impl Network {
         if news == News::Nothing {
             return false;
         }
-        let interfaces = self.list_interfaces();
+        let Some(interfaces) = self.list_interfaces() else { return false };
         let lacks_route = std::mem::take(&mut self.state.lock().lacks_route);
         if news == News::LinksOrIpv6 && !lacks_route && interfaces == self.state.lock().interfaces {
             return false;
@@ -182,7 +186,7 @@ impl Network {
             or_warn(self.attach_filters(&interfaces), "filter the UDP sockets");
         }
         self.join_groups(interfaces);
-        self.plan.peers.resolve_later(true);
+        self.plan.peers.resolve_later(|_| true);
         true
     }
 
@@ -223,11 +227,17 @@ impl Network {
 
     /// `None` if the locator is not a unicast address that has a route and is within range.
     pub fn path(&self, Locator { protocol, address }: Locator) -> Option<Arc<dyn Path>> {
-        match protocol {
-            _ if address.port() == 0 || address.ip().is_multicast() => None,
-            Protocol::Udp => Some(Arc::new(self.path_to(address)?)),
-            Protocol::Tcp => Some(Arc::new(self.tcp()?.path(address, self.locate(address)?.0))),
+        let path: Arc<dyn Path> = match protocol {
+            _ if address.port() == 0 || address.ip().to_canonical().is_multicast() => return None,
+            Protocol::Udp => Arc::new(self.path_to(address)?),
+            Protocol::Tcp => Arc::new(self.tcp()?.path(address, self.locate(address)?.0)),
+        };
+        if path.reach() != Reach::ThisHost {
+            let index = self.plan.ports.discovery().position(|port| port == address.port());
+            let highest = &mut self.state.lock().highest_index;
+            *highest = index.unwrap_or(0).max(*highest);
         }
+        Some(path)
     }
 
     /// Sends what waited for room, and returns whether nothing waits any more.
@@ -307,13 +317,17 @@ impl Network {
         lane.map_err(|error| self.state.lock().unreported = Some(error)).ok()
     }
 
-    fn list_interfaces(&self) -> Vec<Interface> {
-        let listed = or_warn(interfaces::list(self.user.as_fd()), "list the network interfaces");
-        let mut listed = listed.unwrap_or_default();
+    fn list_interfaces(&self) -> Option<Vec<Interface>> {
+        let listed = interfaces::list(self.user.as_fd());
+        let was_outdated = std::mem::replace(&mut self.state.lock().is_outdated, listed.is_err());
+        let mut listed = match was_outdated {
+            true => listed.ok()?,
+            false => or_warn(listed, "list the network interfaces")?,
+        };
         let Plan { selection, transport, .. } = &self.plan;
         listed.retain(|found| selection.allows(found) && transport.ip.include(found.address));
         family::drop_container_links(&mut listed);
-        listed
+        Some(listed)
     }
 
     fn attach_filters(&self, interfaces: &[Interface]) -> io::Result<()> {

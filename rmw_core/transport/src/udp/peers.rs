@@ -13,6 +13,8 @@ struct Peer {
     /// Zero stands for the domain's discovery ports.
     port: u16,
     addresses: Mutex<Vec<SocketAddr>>,
+    /// Stays set while a slow lookup of another name is in the way.
+    is_due: AtomicBool,
 }
 
 impl Peer {
@@ -33,7 +35,7 @@ impl Peer {
         };
         // Without its interface, a link-local address leads nowhere.
         let is_usable = !host.parse().is_ok_and(is_link_local);
-        is_usable.then(|| Self { host, port, addresses: Mutex::default() })
+        is_usable.then(|| Self { host, port, addresses: Mutex::default(), is_due: false.into() })
     }
 
     /// A link-local address with its interface: `fe80::1%eth0`, or `[fe80::1%eth0]:7410`.
@@ -44,7 +46,7 @@ impl Peer {
         let is_name = !interface.is_empty() && interface.chars().all(|c| c.is_ascii_graphic());
         let port =
             port.parse().ok().filter(|_| is_name && address.parse().is_ok_and(is_link_local))?;
-        Some(Self { host: host.into(), port, addresses: Mutex::default() })
+        Some(Self { host: host.into(), port, addresses: Mutex::default(), is_due: false.into() })
     }
 
     /// Can block for seconds. A failure leaves the addresses that were known.
@@ -83,6 +85,14 @@ impl StaticPeers {
         self.peers.iter().map(|peer| peer.addresses.lock().clone())
     }
 
+    /// As if each name had led there when it was last looked up.
+    #[cfg(test)]
+    pub fn remember(&self, address: IpAddr) {
+        self.peers
+            .iter()
+            .for_each(|peer| *peer.addresses.lock() = vec![(address, peer.port).into()]);
+    }
+
     pub fn resolve_now(&self) {
         for peer in &self.peers {
             if let Err(cause) = peer.resolve() {
@@ -91,18 +101,21 @@ impl StaticPeers {
         }
     }
 
-    /// Looks names up again on a short-lived thread: all of them, or those still unknown.
-    pub fn resolve_later(self: &Arc<Self>, all: bool) {
-        let is_due = move |peer: &&Peer| {
-            peer.host.parse::<IpAddr>().is_err() && (all || peer.addresses.lock().is_empty())
-        };
-        if !self.peers.iter().any(|peer| is_due(&peer)) || self.is_resolving.swap(true, Relaxed) {
+    /// Looks names up again on a short-lived thread: those that have no address but doubtful ones.
+    pub fn resolve_later(self: &Arc<Self>, is_doubtful: impl Fn(&SocketAddr) -> bool) {
+        let mut is_any_due = false;
+        for peer in self.peers.iter().filter(|peer| peer.host.parse::<IpAddr>().is_err()) {
+            let is_due = peer.addresses.lock().iter().all(&is_doubtful);
+            is_any_due |= peer.is_due.fetch_or(is_due, Relaxed) || is_due;
+        }
+        if !is_any_due || self.is_resolving.swap(true, Relaxed) {
             return;
         }
         let this = self.clone();
         let started = crate::system::spawn_without_signals("petrel-dns", move || {
             // A failure was reported at the start.
-            this.peers.iter().filter(is_due).for_each(|peer| drop(peer.resolve()));
+            let due = this.peers.iter().filter(|peer| peer.is_due.swap(false, Relaxed));
+            due.for_each(|peer| drop(peer.resolve()));
             this.is_resolving.store(false, Relaxed);
         });
         if started.is_err() {
@@ -114,6 +127,19 @@ impl StaticPeers {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_lookup_that_is_asked_for_during_another_is_not_lost() {
+        crate::isolated!();
+        let peers = StaticPeers::parse(&["0x7f.0.0.2:9".into()]).unwrap();
+        peers.remember([127, 0, 0, 1].into());
+        peers.is_resolving.store(true, Relaxed);
+        peers.resolve_later(|_| true);
+        peers.is_resolving.store(false, Relaxed);
+        peers.resolve_later(|_| false);
+        let is_new = || peers.addresses().eq([[SocketAddr::from(([127, 0, 0, 2], 9))]]);
+        crate::testing::eventually("the new address", is_new);
+    }
 
     #[test]
     fn peers_are_names_or_addresses_with_or_without_a_port() {

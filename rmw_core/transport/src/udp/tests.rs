@@ -266,7 +266,7 @@ fn a_link_that_comes_late_changes_or_is_made_again_is_followed() {
 fn paths_know_their_reach_and_their_mtu() {
     isolated!();
     let _host = neighbour("eth0", 1);
-    shell("ip route add 10.9.0.0/16 via 10.0.1.2 mtu 1280");
+    shell("ip route add 10.9.0.0/16 via 10.0.1.2 mtu 1280; ip route add 224.0.0.0/4 dev eth0");
     let node = Node::subnet(1);
     let facts = |to| node.network.path(at(to)).map(|path| (path.reach(), path.max_datagram()));
     assert_eq!(facts("10.0.1.1:1"), Some((Reach::ThisHost, 65_500)));
@@ -275,6 +275,7 @@ fn paths_know_their_reach_and_their_mtu() {
     for bad in ["10.8.0.1:1", "10.0.1.2:0", "0.0.0.0:1", "239.255.0.1:1", "10.0.1.255:1"] {
         assert_eq!(facts(bad), None, "{bad}");
     }
+    assert_eq!(facts("[::ffff:239.255.0.1]:1"), None);
 }
 
 /// Sends runs of every shape, and returns the packets that the IP layer was given for them.
@@ -421,4 +422,48 @@ fn an_ipv6_address_that_comes_late_is_followed_and_a_renewed_one_changes_nothing
     node.network.refresh();
     shell("ip address change fd00::1/64 dev eth0 valid_lft 900 preferred_lft 900");
     assert!(!node.network.refresh());
+}
+
+#[test]
+fn a_static_peers_name_is_followed_to_a_new_address() {
+    isolated!();
+    let host = neighbour("eth0", 1);
+    // A name to us, which the C library resolves with no server.
+    let node = Node::new(config(Localhost, &["0xa.0.1.2"]), 1);
+    let friend = host.run(|| Node::subnet(2));
+    // One old address has a route, and one has none.
+    for old in [[10, 0, 1, 9], [10, 8, 0, 1]] {
+        node.network.plan.peers.remember(old.into());
+        friend.heard();
+        friend.hears(1, || node.announce(Everywhere));
+    }
+}
+
+#[test]
+fn a_crowded_static_peer_is_tried_beyond_the_usual_range() {
+    isolated!();
+    let host = neighbour("eth0", 1);
+    let node = Node::new(config(Localhost, &["10.0.1.2"]), 1);
+    let far = host.run(|| UdpSocket::bind("0.0.0.0:7490").unwrap());
+    far.set_read_timeout(Some(PATIENCE)).unwrap();
+    node.network.announce(b"first", StaticRanges, &mut [].iter());
+    let _to_one_that_answered = node.network.path(at("10.0.1.2:7472")).unwrap();
+    node.network.announce(b"next", StaticRanges, &mut [].iter());
+    assert_eq!(far.recv(&mut [0; 64]).unwrap(), b"next".len());
+}
+
+#[test]
+fn a_change_that_comes_while_descriptors_are_short_is_followed_later() {
+    isolated!();
+    use rustix::process::{getrlimit, setrlimit, Resource, Rlimit};
+    let (_host, node) = (neighbour("eth0", 1), Node::subnet(1));
+    shell("ip addr del 10.0.1.1/24 dev eth0; ip addr add 10.0.1.9/24 dev eth0");
+    let usual = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: Some(0), ..usual }).unwrap();
+    node.network.refresh();
+    setrlimit(Resource::Nofile, usual).unwrap();
+    assert_eq!(node.network.locators().user, [at("10.0.1.1:7411")]);
+    node.announce(Usual);
+    assert!(node.network.refresh());
+    assert_eq!(node.network.locators().user, [at("10.0.1.9:7411")]);
 }
