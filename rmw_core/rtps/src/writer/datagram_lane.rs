@@ -1,7 +1,7 @@
 //! Delivery to the readers of one remote participant: RTPS's stateful writer (8.4.9).
 //!
 //! Each lane has its own queues, so a slow destination holds back nobody else. A sample travels
-//! once for all of the participant's readers; repairs go to the reader that asks.
+//! once for all of the participant's readers; history and repairs go to each that asks.
 
 use super::queue::{Grace, Queue};
 use super::terms::{Audience, Books, Subscriber, Terms};
@@ -71,6 +71,8 @@ pub(super) struct DatagramLane {
     gaps: Vec<(EntityId, Range<SequenceNumber>, bool)>,
     /// All below this has been sent, begun or declared a gap.
     next: SequenceNumber,
+    /// Samples up to this are history, which a volatile reader must not overhear.
+    replayed: SequenceNumber,
     dropped: i64,
     heartbeat: HeartbeatPlan,
     /// Requests that come before this were made before the last repairs could arrive.
@@ -116,6 +118,7 @@ impl DatagramLane {
             repairs: VecDeque::new(),
             gaps: Vec::new(),
             next: books.last + 1,
+            replayed: 0,
             dropped: 0,
             heartbeat: HeartbeatPlan {
                 is_wanted: false,
@@ -153,6 +156,7 @@ impl DatagramLane {
 
     /// Queues the history for a new reader: as repairs where the lane has passed it already.
     fn replay(&mut self, subscriber: &Subscriber, terms: &Terms, books: &Books) {
+        self.replayed = books.last;
         let mut coming: Vec<_> = std::iter::from_fn(|| self.unsent.pop()).collect();
         for old in books.history.iter().filter(|old| subscriber.wants(old, Audience::All)) {
             if old.sequence >= self.next {
@@ -315,7 +319,9 @@ impl DatagramLane {
                 self.current = Some(transfer);
                 return false;
             }
-            if self.is_reliable() {
+            if let Some(reader) = self.next_to_replay(transfer.change.sequence, transfer.reader) {
+                self.current = Some(Transfer::whole(transfer.change, reader, &self.framing));
+            } else if self.is_reliable() {
                 self.heartbeat.weight_since += transfer.change.weight();
                 self.heartbeat.is_wanted |= transfer.fragments.end > 1 || writer.is_builtin();
                 self.unacknowledged.push(Change { queued: now, ..transfer.change });
@@ -355,7 +361,19 @@ impl DatagramLane {
             }
         }
         self.next = change.sequence + 1;
-        Some(Transfer::whole(change, reader, &self.framing))
+        Some(match change.sequence <= self.replayed {
+            // Sends nothing itself, and is followed by one for each reader in turn.
+            true => Transfer { change, reader: EntityId::UNKNOWN, fragments: 0..0 },
+            false => Transfer::whole(change, reader, &self.framing),
+        })
+    }
+
+    /// For a sample of the history, the reader that gets it after `last`.
+    #[inline]
+    fn next_to_replay(&self, sequence: SequenceNumber, last: EntityId) -> Option<EntityId> {
+        let meant = self.readers.iter().filter(|reader| reader.start <= sequence);
+        let later = meant.map(RemoteReader::entity).filter(|entity| *entity > last);
+        (sequence <= self.replayed).then(|| later.min()).flatten()
     }
 
     fn push_gap(&self, pair: Pair, range: Range<SequenceNumber>, lost: i64, outbox: &mut Outbox) {

@@ -45,6 +45,32 @@ fn late_joiners_get_the_history_that_they_ask_for() {
 }
 
 #[test]
+fn history_on_its_way_reaches_only_the_readers_that_ask_for_it() {
+    for distance in EVERY_DISTANCE {
+        for first in 0..4 {
+            let (mut world, far) = World::pair(distance);
+            world.network.lock().weather.rate = Some(1_000_000);
+            let writer = world.writer(0, topic(durable(keep_all())));
+            (0..20).for_each(|number| world.write(&writer, number, 50_000));
+            world.run(ms(1000));
+            let kinds =
+                [keep_all(), best_effort(keep_all())].map(|qos| [durable(qos.clone()), qos]);
+            let kinds = kinds.iter().flatten().cycle().skip(first).take(4);
+            let readers: Vec<_> = kinds.map(|qos| world.reader(far, topic(qos.clone()))).collect();
+            world.run(ms(5000));
+            world.write(&writer, 20, 64);
+            world.run(ms(1000));
+            for reader in readers {
+                let qos = &reader.data().qos;
+                let start = if qos.durability == Durability::Volatile { 20 } else { 0 };
+                let case = (distance, first, qos.reliability, qos.durability);
+                assert_eq!(take_all(&reader), Vec::from_iter(start..=20), "{case:?}");
+            }
+        }
+    }
+}
+
+#[test]
 fn a_sample_travels_once_for_all_readers_of_a_participant() {
     let mut world = World::two(0, Weather::lossy(0.0));
     let (writer, first) = world.connect(1, topic(keep_all()), topic(keep_all()));
