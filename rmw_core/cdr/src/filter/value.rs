@@ -15,7 +15,7 @@ impl Literal {
     pub fn value(&self) -> Value<'_> {
         match self {
             Self::Integer(value) => Value::Integer(*value),
-            Self::Float(value) => Value::Double(*value),
+            Self::Float(value) => Value::Decimal(*value),
             Self::Text(text) => Value::Text(text.as_bytes().into()),
         }
     }
@@ -26,6 +26,8 @@ pub(super) enum Value<'a> {
     Integer(i128),
     Single(f32),
     Double(f64),
+    /// A literal, which has the precision of the field that it is compared with.
+    Decimal(f64),
     Text(View<'a>),
 }
 
@@ -41,16 +43,20 @@ impl<'a> Value<'a> {
         match self {
             Self::Integer(value) => Some(value as f64),
             Self::Single(value) => Some(value.into()),
-            Self::Double(value) => Some(value),
+            Self::Double(value) | Self::Decimal(value) => Some(value),
             Self::Text(_) => None,
         }
     }
 
-    /// `None` with a NaN. A 32-bit float is compared at its own precision, so that it can equal 0.1.
+    /// `None` with a NaN. A 32-bit float is compared at its own precision, so that it can equal 0.1,
+    /// but not with a wider field.
     pub fn order(self, other: Self) -> Option<Ordering> {
         match (self, other) {
             (Self::Integer(left), Self::Integer(right)) => Some(left.cmp(&right)),
             (Self::Text(left), Self::Text(right)) => Some(bytes(left).cmp(bytes(right))),
+            (Self::Double(_), _) | (_, Self::Double(_)) => {
+                self.number()?.partial_cmp(&other.number()?)
+            }
             (Self::Single(_), _) | (_, Self::Single(_)) => {
                 (self.number()? as f32).partial_cmp(&(other.number()? as f32))
             }

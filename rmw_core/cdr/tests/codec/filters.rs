@@ -66,6 +66,18 @@ fn true_conditions_match_and_their_negations_do_not() {
 }
 
 #[test]
+fn a_double_field_is_not_rounded_to_compare_with_a_float() {
+    let ty = structure([("single", F32.into()), ("double", F64.into())]);
+    for (single, double) in [(0.1f32, 0.1f64), (0.0, -1e-60), (f32::INFINITY, 1e300)] {
+        let sample = encode(&ty, &list![single, double], false);
+        for expression in ["single > double", "double < single", "single <> double"] {
+            let filter = Filter::compile::<&str>(&ty, expression, &[]).unwrap();
+            assert!(filter.matches(sample[..].into()), "{expression} of {single} and {double}");
+        }
+    }
+}
+
+#[test]
 fn a_missing_element_is_neither_equal_nor_unequal() {
     for expression in ["points[2].x = 0", "points[2].x <> 0", "points[2].x = 0 AND on = TRUE"] {
         assert!(!holds(expression) && !holds(&format!("NOT ({expression})")), "{expression}");
