@@ -5,7 +5,7 @@ import os
 import pytest
 
 from harness import RemoteError
-from steps import IMAGE, STRING, await_match, connect, repeat_until
+from steps import IMAGE, STRING, await_match, connect, exchange, repeat_until
 
 FIXTURE_TYPES = [
     "Arrays",
@@ -136,6 +136,33 @@ if HAS_KEYS:
     @pytest.mark.routes(only=lambda route: not route.startswith("from-"))
     def test_each_string_key_has_its_own_history(pair):
         check_history_of_each_instance(pair, "KeyedString", ["", "a", "long" * 10], str)
+
+
+# rclpy has content filters from Kilted on.
+if HAS_KEYS:
+
+    @pytest.mark.petrel_only
+    @pytest.mark.routes(only=lambda route: not route.startswith("to-"))
+    def test_a_filter_means_the_same_whoever_publishes(pair):
+        source, sink = pair
+        # Fast DDS has other precedences and other patterns.
+        filters = [
+            ("data = 'é' OR data = 'b' AND data = 'c'", ["é"]),
+            ("NOT data = 'a' OR data = 'a'", ["a", "(", "é"]),
+            ("data LIKE '_'", ["a", "(", "é"]),
+            ("data LIKE '%(%' OR data = 'é'", ["(", "é"]),
+        ]
+        for number, (expression, passing) in enumerate(filters):
+            topic = {"topic": f"filtered{number}", "type": STRING}
+            subscription = sink.subscription(**topic)
+            subscription.set_filter(expression=expression)
+            # Announcements keep their order, so the source now knows the filter.
+            exchange(source, sink, f"after{number}")
+            publisher = source.publisher(**topic)
+            await_match(publisher, subscription)
+            for text in ("a", "(", "é"):
+                publisher.publish(data=text)
+            assert subscription.wait("message", len(passing)) == [{"data": x} for x in passing]
 
 
 def by_key(messages):

@@ -102,6 +102,10 @@ class Subscription(Scripted):
     def matched(self) -> Any:
         return self._subscription.get_publisher_count()
 
+    def set_filter(self, expression: str, parameters: Sequence[str] = ()) -> None:
+        """rclpy has this from Kilted on."""
+        self._subscription.set_content_filter(expression, list(parameters))
+
     def release(self) -> None:
         self._gate.held = False
 

@@ -5,7 +5,10 @@ use crate::wire::{Cursor, Put};
 use crate::*;
 use std::time::Duration;
 
-const FILTER_CLASS: &str = "DDSSQL";
+/// Our filters have a class of their own, which other vendors' writers leave to the reader. Fast DDS
+/// would apply a `DDSSQL` one with its own precedences and patterns, and withhold samples that pass.
+const FILTER_CLASS: &str = "PETRELSQL";
+const STANDARD_FILTER_CLASS: &str = "DDSSQL";
 const CYCLONE_VERSION: u16 = 0x8007;
 const DEFAULT_LEASE: Duration = Duration::from_secs(100);
 
@@ -204,7 +207,7 @@ impl EndpointData {
 fn decode_filter(mut value: Cursor) -> Option<ContentFilter> {
     let [_name, _topic, class, expression] = [(); 4].map(|()| value.string());
     let filter = ContentFilter { expression: expression?, parameters: value.list(Cursor::string)? };
-    (class? == FILTER_CLASS).then_some(filter)
+    [FILTER_CLASS, STANDARD_FILTER_CLASS].contains(&&*class?).then_some(filter)
 }
 
 /// Policies at their defaults are left out, as every peer assumes them.
