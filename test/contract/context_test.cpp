@@ -9,6 +9,7 @@
 #include <tracetools/tracetools.h>
 #include <unistd.h>
 
+#include <filesystem>
 #include <thread>
 
 #include "distro.hpp"
@@ -29,7 +30,41 @@ size_t publishers_seen_by(const Peer& peer) {
   return count;
 }
 
+/// Makes one endpoint of each kind, which nothing destroys. rclpy leaves a service on every node.
+void abandon_endpoints(const Peer& peer) {
+  const Qos& qos = rmw_qos_profile_default;
+  const auto publishing = rmw_get_default_publisher_options();
+  const auto subscribing = rmw_get_default_subscription_options();
+  EXPECT_TRUE(rmw_create_publisher(peer.node, peer.type, "/topic", &qos, &publishing));
+  EXPECT_TRUE(rmw_create_subscription(peer.node, peer.type, "/topic", &qos, &subscribing));
+  EXPECT_TRUE(rmw_create_client(peer.node, c_service_type(), "/service", &qos));
+  EXPECT_TRUE(rmw_create_service(peer.node, c_service_type(), "/service", &qos));
+}
+
 }  // namespace
+
+TEST(AbandonedEndpoints, DoNotKeepTheDescriptorsOfTheirContext) {
+  const auto descriptors_after_a_context = [] {
+    abandon_endpoints(Peer("peer"));
+    return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+  };
+  const auto first = descriptors_after_a_context();
+  EXPECT_EQ(first, descriptors_after_a_context());
+}
+
+TEST(AbandonedEndpoints, LeaveTheGraphWithTheLastNode) {
+  Peer watcher("watcher");
+  Peer peer("peer");
+  rmw_node_t* other = rmw_create_node(&peer.context, "other", "/");
+  abandon_endpoints(peer);
+  ASSERT_OK(rmw_destroy_node(other));
+  EXPECT_EQ(1u, publishers_seen_by(peer));
+  EXPECT_TRUE(eventually([&] { return publishers_seen_by(watcher) == 1; }));
+  ASSERT_OK(rmw_destroy_node(peer.node));
+  peer.node = rmw_create_node(&peer.context, "next", "/");
+  EXPECT_EQ(0u, publishers_seen_by(peer));
+  EXPECT_TRUE(eventually([&] { return publishers_seen_by(watcher) == 0; }));
+}
 
 TEST(Init, NamesAnImpossibleDomain) {
   Options options;

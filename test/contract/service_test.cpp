@@ -1,8 +1,10 @@
+#include <rosidl_runtime_c/string_functions.h>
 #include <test_msgs/srv/basic_types.h>
 
 #include <cstring>
 #include <rosidl_typesupport_cpp/service_type_support.hpp>
 #include <test_msgs/srv/detail/basic_types__struct.hpp>
+#include <thread>
 
 #include "support.hpp"
 
@@ -20,8 +22,13 @@ struct Response : test_msgs__srv__BasicTypes_Response {
   ~Response() { test_msgs__srv__BasicTypes_Response__fini(this); }
 };
 
-int64_t call(const rmw_client_t* client, int number) {
+/// Megabytes: more than a server and a client queue together.
+constexpr int kMoreThanQueues = 300;
+
+int64_t call(const rmw_client_t* client, int number, size_t bytes = 0) {
   Request request;
+  EXPECT_TRUE(
+      rosidl_runtime_c__String__assign(&request.string_value, std::string(bytes, 'x').c_str()));
   request.int32_value = number;
   int64_t sequence = 0;
   EXPECT_OK(rmw_send_request(client, &request, &sequence));
@@ -149,4 +156,40 @@ TEST_P(Service, CanShutItsContextDownAndStillReply) {
   ASSERT_OK(rmw_shutdown(&receiver.context));
   answer(receiver, service);
   EXPECT_EQ(-1, next_response(sender, client).second);
+}
+
+TEST_P(Service, CallsToAStalledServerDoNotFailAndTheNewestIsAnswered) {
+  rmw_client_t* client = sender.client("/service");
+  rmw_service_t* service = receiver.service("/service");
+  ASSERT_TRUE(finds_server(sender, client));
+  int64_t newest = 0;
+  for (int number = 0; number < kMoreThanQueues && !HasFailure(); ++number) {
+    newest = call(client, number, 1 << 20);
+  }
+  int answered = 0;
+  for (int64_t seen = 0; seen != newest && !HasFailure(); ++answered) {
+    seen = answer(receiver, service).request_id.sequence_number;
+  }
+  EXPECT_GE(answered, 60) << "64 MiB are kept";
+  EXPECT_LT(answered, kMoreThanQueues) << "the queues are bounded";
+}
+
+TEST_P(Service, ShutdownReleasesAKeepAllClientThatWaitsForRoom) {
+  rmw_client_t* client = sender.client("/service", keep_all());
+  rmw_service_t* service = receiver.service("/service", keep_all());
+  ASSERT_TRUE(finds_server(sender, client));
+  std::atomic<int> sent{0};
+  std::thread sending([&] {
+    for (; sent < kMoreThanQueues; ++sent) {
+      call(client, sent, 1 << 20);
+    }
+  });
+  for (int seen = -1; seen != sent; pause_ms(300)) {
+    seen = sent;
+  }
+  EXPECT_LT(sent, kMoreThanQueues);
+  EXPECT_OK(rmw_shutdown(&sender.context));
+  EXPECT_TRUE(eventually([&] { return sent == kMoreThanQueues; }));
+  receiver.destroy(service);
+  sending.join();
 }

@@ -61,6 +61,16 @@ def test_equal_durations_match_to_the_nanosecond(pair):
     assert subscription.wait("message") == [sent]
 
 
+def test_equal_durations_match_beyond_the_range_of_dds(pair):
+    # rclcpp's Duration::max() is just under 2**31 s.
+    for number, span in enumerate([2**31 - 0.5, 2**33]):
+        publisher, subscription = connect(
+            *pair, f"long{number}", deadline=span, liveliness_lease_duration=span
+        )
+        sent = publisher.publish(data="on time")
+        assert subscription.wait("message") == [sent]
+
+
 @pytest.mark.petrel_only
 @between_processes
 def test_incompatible_type_is_reported(pair):

@@ -15,7 +15,8 @@ Owned<petrel_client_t> create_client(const Context& context, const ServiceTopics
 }  // namespace
 
 Client::Client(const Node& node, const char* name, const ServiceTopics& topics)
-    : graph_guard_(node.graph_guard()),
+    : Dependent(node),
+      graph_guard_(node.graph_guard()),
       client_(create_client(*node.context(), topics)),
       replies_(node, topics.replies, petrel_reader_endpoint(petrel_client_reader(core())), kReader),
       requests_(node, topics.requests, petrel_client_writer_endpoint(core()), kWriter),
@@ -30,7 +31,7 @@ Client::Client(const Node& node, const char* name, const ServiceTopics& topics)
 
 int64_t Client::send(const void* request) {
   int64_t sequence = 0;
-  check_sent(petrel_client_send(core(), request, &sequence));
+  requests_.write([&] { return petrel_client_send(core(), request, &sequence); });
   return sequence > 0 ? sequence : --last_unsent_;
 }
 

@@ -4,12 +4,12 @@
 
 namespace rmw_petrel {
 
-class Client : public Entity<Client, rmw_client_t> {
+class Client : public Dependent, public Entity<Client, rmw_client_t> {
  public:
   static constexpr char kName[] = "client";
 
   Client(const Node& node, const char* name, const ServiceTopics& topics);
-  ~Client() { client_.reset(); }
+  ~Client() override { client_.reset(); }
 
   /// Returns the number that the reply will carry.
   int64_t send(const void* request);

@@ -130,14 +130,14 @@ void Context::open_discovery_info(const char* enclave) {
   // A reader that announces no type hash is Humble's, and would misread our 16-byte gids.
   const Topic outgoing = discovery_info_topic(RMW_QOS_POLICY_HISTORY_KEEP_LAST);
   petrel_writer_config_t writing{};
-  writing.qos = outgoing.core_qos();
+  writing.qos = outgoing.core_qos(kWriter);
   writing.required_user_data = as_bytes("typehash=");
   info_writer_ =
       create<petrel_writer_t>(petrel_writer_new, publisher(), outgoing.handle(), &writing);
 
   const Topic incoming = discovery_info_topic(RMW_QOS_POLICY_HISTORY_KEEP_ALL);
   petrel_reader_config_t reading{};
-  reading.qos = incoming.core_qos();
+  reading.qos = incoming.core_qos(kReader);
   reading.ignore_local = true;
   // The graph drops a lost participant's nodes, which that participant does not know.
   reading.repeat_on_return = true;
@@ -196,12 +196,29 @@ Graph::NodeId Context::add_node(const char* namespace_, const char* name,
   return node;
 }
 
-void Context::remove_node(Graph::NodeId node) noexcept {
+Dependents Context::remove_node(Graph::NodeId node) noexcept {
+  Dependents abandoned;
   if (!is_forked()) {
     change_own_entities([&] {
       graph_guards_.remove(node);
       graph_.remove_node(prefix_, node);
+      if (graph_guards_.empty()) {
+        abandoned.swap(dependents_);
+      }
     });
+  }
+  return abandoned;
+}
+
+void Context::add_dependent(Dependent* dependent) {
+  const auto lock = lock_graph();
+  dependents_.insert(dependent);
+}
+
+void Context::remove_dependent(Dependent* dependent) noexcept {
+  if (!is_forked()) {
+    const auto lock = lock_graph();
+    dependents_.erase(dependent);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <unordered_set>
 #include <utility>
 
 #include "core.hpp"
@@ -14,8 +15,11 @@
 
 namespace rmw_petrel {
 
+class Dependent;
+using Dependents = std::unordered_set<Dependent*>;
+
 /// A participant, and the graph as it sees it. Nodes and endpoints share its ownership, so they can
-/// be destroyed in any order.
+/// be destroyed before or after its handle.
 class Context {
  public:
   /// Checks that the handle is one of ours.
@@ -58,7 +62,10 @@ class Context {
 
   /// `graph_guard` is triggered on every change of the graph, until the node is removed.
   Graph::NodeId add_node(const char* namespace_, const char* name, GuardCondition& graph_guard);
-  void remove_node(Graph::NodeId node) noexcept;
+  /// For the last node, returns the dependents that are left.
+  Dependents remove_node(Graph::NodeId node) noexcept;
+  void add_dependent(Dependent* dependent);
+  void remove_dependent(Dependent* dependent) noexcept;
   void add_endpoint(Graph::NodeId node, const Announcement& announcement);
   void remove_endpoint(const Guid& guid, Role role) noexcept;
 
@@ -80,6 +87,7 @@ class Context {
   std::mutex mutex_;
   Graph graph_;
   GraphGuards graph_guards_;
+  Dependents dependents_;
   /// Node lists that came before their participant was reported found, or after it was lost. They
   /// wait for one batch of events.
   std::map<Prefix, DiscoveryInfo> strays_;

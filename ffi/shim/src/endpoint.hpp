@@ -23,7 +23,6 @@ class Endpoint {
 
   petrel_wait_entry_t wait_entry(petrel_status_t status) const { return {condition_, status, 0}; }
   const rmw_qos_profile_t& qos() const { return qos_; }
-  Context& context() const { return *context_; }
   rmw_gid_t gid() const;
   size_t matched_count() const;
   petrel_counts_t take_status(petrel_status_t status) const;
@@ -31,6 +30,13 @@ class Endpoint {
                     const void* user_data) const;
   void get_network_flows(rcutils_allocator_t* allocator,
                          rmw_network_flow_endpoint_array_t* flows) const;
+
+  /// Runs a write of the core. Shutting the context down releases one that waits for room.
+  template <class Write>
+  void write(Write&& call) const {
+    const bool can_wait = qos_.history == RMW_QOS_POLICY_HISTORY_KEEP_ALL;
+    check_sent(can_wait ? context_->write_until_shutdown(call) : call());
+  }
 
  private:
   const petrel_condition_t* condition_;

@@ -18,6 +18,12 @@ Node::Node(rmw_context_t* context, const char* name, const char* node_namespace)
   handle_.context = context;
 }
 
+Node::~Node() {
+  for (const Dependent* abandoned : context_->remove_node(id_)) {
+    delete abandoned;
+  }
+}
+
 }  // namespace rmw_petrel
 
 using namespace rmw_petrel;

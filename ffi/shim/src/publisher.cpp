@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kLargestResetLoan = 4096;
 
 Owned<petrel_writer_t> create_writer(const Context& context, const Topic& topic) {
-  const petrel_writer_config_t config{topic.core_qos(), {}, PETREL_NATIVE_ENDIAN, {}};
+  const petrel_writer_config_t config{topic.core_qos(kWriter), {}, PETREL_NATIVE_ENDIAN, {}};
   return create<petrel_writer_t>(petrel_writer_new, context.publisher(), topic.handle(), &config);
 }
 
@@ -36,7 +36,8 @@ const Publisher& lender(const rmw_publisher_t* publisher) {
 Publisher::Publisher(const Node& node, const char* name, const Topic& topic,
                      std::shared_ptr<const MessageType> type,
                      const rmw_publisher_options_t& options)
-    : writer_(create_writer(*node.context(), topic)),
+    : Dependent(node),
+      writer_(create_writer(*node.context(), topic)),
       endpoint_(node, topic, petrel_writer_endpoint(writer()), kWriter),
       type_(std::move(type)),
       name_(name) {

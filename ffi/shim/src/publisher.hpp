@@ -6,13 +6,13 @@
 
 namespace rmw_petrel {
 
-class Publisher : public Entity<Publisher, rmw_publisher_t> {
+class Publisher : public Dependent, public Entity<Publisher, rmw_publisher_t> {
  public:
   static constexpr char kName[] = "publisher";
 
   Publisher(const Node& node, const char* name, const Topic& topic,
             std::shared_ptr<const MessageType> type, const rmw_publisher_options_t& options);
-  ~Publisher() { writer_.reset(); }
+  ~Publisher() override { writer_.reset(); }
 
   const petrel_writer_t* writer() const { return writer_.get(); }
   const Endpoint& endpoint() const { return endpoint_; }
@@ -21,9 +21,7 @@ class Publisher : public Entity<Publisher, rmw_publisher_t> {
   /// Calls one of the core's write functions on the writer.
   template <class Function, class... Arguments>
   void write(Function function, Arguments... arguments) const {
-    const auto call = [&] { return function(writer(), arguments...); };
-    const bool can_wait = endpoint_.qos().history == RMW_QOS_POLICY_HISTORY_KEEP_ALL;
-    check_sent(can_wait ? endpoint_.context().write_until_shutdown(call) : call());
+    endpoint_.write([&] { return function(writer(), arguments...); });
   }
 
  private:

@@ -27,6 +27,14 @@ rmw_time_t from_nanoseconds(uint64_t duration) {
   return rmw_time_from_nsec(static_cast<rmw_duration_t>(std::min<uint64_t>(duration, INT64_MAX)));
 }
 
+/// A deadline or a lease. One that is too long for the wire would go as infinite, but Fast DDS cuts
+/// its own short, and would refuse a writer with the very same profile.
+uint64_t to_period(rmw_time_t duration, Role role) {
+  constexpr uint64_t kLongestFinite = uint64_t{INT32_MAX} * 1'000'000'000 - 1;
+  const uint64_t period = to_nanoseconds(duration);
+  return role == kWriter && period != PETREL_INFINITE ? std::min(period, kLongestFinite) : period;
+}
+
 rmw_qos_profile_t with_defaults(rmw_qos_profile_t qos, rmw_qos_reliability_policy_t reliability,
                                 rmw_qos_durability_policy_t durability) {
   resolve(qos.history, "history", RMW_QOS_POLICY_HISTORY_KEEP_LAST,
@@ -87,7 +95,7 @@ bool has_default_service_queue(const rmw_qos_profile_t& qos) {
          qos.reliability == usual.reliability && qos.durability == usual.durability;
 }
 
-petrel_qos_t to_core(const rmw_qos_profile_t& qos) {
+petrel_qos_t to_core(const rmw_qos_profile_t& qos, Role role) {
   petrel_qos_t core = petrel_qos_default();
   core.representations = PETREL_XCDR1;
   if (qos.history == RMW_QOS_POLICY_HISTORY_KEEP_ALL) {
@@ -102,9 +110,9 @@ petrel_qos_t to_core(const rmw_qos_profile_t& qos) {
                                                                          : PETREL_TRANSIENT_LOCAL;
   core.liveliness = qos.liveliness == RMW_QOS_POLICY_LIVELINESS_AUTOMATIC ? PETREL_AUTOMATIC
                                                                           : PETREL_MANUAL_BY_TOPIC;
-  core.deadline = to_nanoseconds(qos.deadline);
+  core.deadline = to_period(qos.deadline, role);
   core.lifespan = to_nanoseconds(qos.lifespan);
-  core.lease_duration = to_nanoseconds(qos.liveliness_lease_duration);
+  core.lease_duration = to_period(qos.liveliness_lease_duration, role);
   return core;
 }
 

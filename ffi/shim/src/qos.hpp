@@ -20,7 +20,7 @@ rmw_qos_profile_t resolve_service_qos(const rmw_qos_profile_t& requested);
 bool has_default_service_queue(const rmw_qos_profile_t& qos);
 
 /// Converts a resolved profile.
-petrel_qos_t to_core(const rmw_qos_profile_t& qos);
+petrel_qos_t to_core(const rmw_qos_profile_t& qos, Role role);
 rmw_qos_profile_t from_core(const petrel_qos_t& qos);
 
 uint64_t to_nanoseconds(rmw_time_t duration);

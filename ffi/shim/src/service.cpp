@@ -15,7 +15,8 @@ Owned<petrel_server_t> create_server(const Context& context, const ServiceTopics
 }  // namespace
 
 Service::Service(const Node& node, const char* name, const ServiceTopics& topics)
-    : server_(create_server(*node.context(), topics)),
+    : Dependent(node),
+      server_(create_server(*node.context(), topics)),
       requests_(node, topics.requests, petrel_reader_endpoint(petrel_server_reader(core())),
                 kReader),
       replies_(node, topics.replies, petrel_server_writer_endpoint(core()), kWriter),

@@ -4,12 +4,12 @@
 
 namespace rmw_petrel {
 
-class Service : public Entity<Service, rmw_service_t> {
+class Service : public Dependent, public Entity<Service, rmw_service_t> {
  public:
   static constexpr char kName[] = "service";
 
   Service(const Node& node, const char* name, const ServiceTopics& topics);
-  ~Service() { server_.reset(); }
+  ~Service() override { server_.reset(); }
 
   const petrel_server_t* core() const { return server_.get(); }
   const Endpoint& requests() const { return requests_; }

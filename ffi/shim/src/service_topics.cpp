@@ -23,10 +23,13 @@ ServiceTopics ServiceTopics::from(const rosidl_service_type_support_t* type_supp
 petrel_service_config_t ServiceTopics::config(const Context& context, Role role_in_requests) const {
   petrel_service_config_t config{
       context.publisher(), context.subscriber(), requests.handle(), replies.handle(), {}, {}};
-  config.writer.qos = (role_in_requests == kWriter ? requests : replies).core_qos();
-  config.reader.qos = (role_in_requests == kWriter ? replies : requests).core_qos();
+  config.writer.qos = (role_in_requests == kWriter ? requests : replies).core_qos(kWriter);
+  config.reader.qos = (role_in_requests == kWriter ? replies : requests).core_qos(kReader);
   if (keeps_all) {
     config.writer.qos.history = config.reader.qos.history = PETREL_KEEP_ALL;
+    // The profile is still keep-last to its user, whose calls neither wait nor fail for lack of
+    // room.
+    config.writer.qos.max_blocking_time = 0;
   }
   return config;
 }

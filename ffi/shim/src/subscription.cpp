@@ -25,7 +25,7 @@ bool has_filter(const petrel_reader_t* reader) {
 
 Owned<petrel_reader_t> create_reader(const Context& context, const Topic& topic,
                                      const rmw_subscription_options_t& options) {
-  const petrel_reader_config_t config{topic.core_qos(),
+  const petrel_reader_config_t config{topic.core_qos(kReader),
                                       {},
                                       options.ignore_local_publications,
                                       core_filter(options.content_filter_options),
@@ -38,7 +38,8 @@ Owned<petrel_reader_t> create_reader(const Context& context, const Topic& topic,
 
 Subscription::Subscription(const Node& node, const char* name, const Topic& topic,
                            const rmw_subscription_options_t& options)
-    : reader_(create_reader(*node.context(), topic, options)),
+    : Dependent(node),
+      reader_(create_reader(*node.context(), topic, options)),
       endpoint_(node, topic, petrel_reader_endpoint(reader()), kReader),
       name_(name) {
   handle_.topic_name = name_.c_str();

@@ -6,13 +6,13 @@
 
 namespace rmw_petrel {
 
-class Subscription : public Entity<Subscription, rmw_subscription_t> {
+class Subscription : public Dependent, public Entity<Subscription, rmw_subscription_t> {
  public:
   static constexpr char kName[] = "subscription";
 
   Subscription(const Node& node, const char* name, const Topic& topic,
                const rmw_subscription_options_t& options);
-  ~Subscription() { reader_.reset(); }
+  ~Subscription() override { reader_.reset(); }
 
   const petrel_reader_t* reader() const { return reader_.get(); }
   const Endpoint& endpoint() const { return endpoint_; }

@@ -26,8 +26,8 @@ void Topic::set_service_hash(const rosidl_type_hash_t& hash) {
   }
 }
 
-petrel_qos_t Topic::core_qos() const {
-  petrel_qos_t qos = to_core(qos_);
+petrel_qos_t Topic::core_qos(Role role) const {
+  petrel_qos_t qos = to_core(qos_, role);
   qos.user_data = as_bytes(user_data_);
   return qos;
 }

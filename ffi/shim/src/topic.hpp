@@ -24,7 +24,7 @@ class Topic {
   void set_service_hash(const rosidl_type_hash_t& hash);
 
   /// Its user data lives as long as the topic.
-  petrel_qos_t core_qos() const;
+  petrel_qos_t core_qos(Role role) const;
 
   /// How the graph lists one of the topic's endpoints.
   Announcement announce(const petrel_endpoint_t* endpoint, Role role) const;

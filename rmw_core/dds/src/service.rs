@@ -34,7 +34,9 @@ impl<'a> ServiceConfig<'a> {
     }
 }
 
-/// Sends requests, and takes their replies from [`Client::reader`].
+/// Sends requests, and takes their replies from [`Client::reader`]. With keep-all history and a
+/// `max_blocking_time` of zero, it drops the oldest of 64 MiB of unsent requests, and never fails
+/// for lack of room.
 pub struct Client {
     protocol: petrel_rtps::Client,
     writer: Writer,

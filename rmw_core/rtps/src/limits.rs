@@ -28,7 +28,8 @@ pub const INSTANCES: usize = 1 << 20;
 pub const WRITER_BACKLOG_BYTES: usize = 16 * MIB;
 /// The history of a durable keep-all writer.
 pub const DURABLE_HISTORY_BYTES: usize = 1024 * MIB;
-/// Replies that wait for one client process, and those that wait for clients to be matched.
+/// Replies that wait for one client process, and those that wait for clients to be matched. Also
+/// the requests for one server process, of a keep-all client that may not wait.
 pub const REPLY_BACKLOG_BYTES: usize = 64 * MIB;
 /// Untaken samples in a keep-all reader, past which it holds its writers back.
 pub const READER_QUEUE_BYTES: usize = 64 * MIB;

@@ -55,14 +55,26 @@ impl Terms {
     /// Whether a full lane makes the writer wait, which is how keep-all loses nothing.
     #[inline]
     pub fn waits(&self, is_reliable: bool) -> bool {
-        is_reliable && self.depth == usize::MAX && self.role != Role::Server
+        is_reliable && self.depth == usize::MAX && !self.sheds_calls()
+    }
+
+    /// A server never waits, and nor does a keep-all client that is given no time to.
+    #[inline]
+    fn sheds_calls(&self) -> bool {
+        match self.role {
+            Role::Topic => false,
+            Role::Client { .. } => {
+                self.depth == usize::MAX && self.data.qos.max_blocking_time.is_zero()
+            }
+            Role::Server => true,
+        }
     }
 
     /// The size past which a lane drops its oldest samples.
     #[inline]
     pub fn max_bytes(&self, is_reliable: bool) -> usize {
         match self.role {
-            Role::Server => limits::REPLY_BACKLOG_BYTES,
+            _ if self.sheds_calls() => limits::REPLY_BACKLOG_BYTES,
             _ if self.depth == usize::MAX && !is_reliable => limits::WRITER_BACKLOG_BYTES,
             _ => usize::MAX,
         }
