@@ -193,7 +193,6 @@ impl Peer {
             network.received = network.received.wrapping_add(cost(len));
             network.routes.hear(source, network.unanswered(turn.now), turn.now)
         });
-
         if has_moved == Some(true) {
             self.reroute(None, turn);
         }

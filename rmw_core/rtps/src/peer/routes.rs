@@ -30,6 +30,8 @@ struct Route {
 pub(super) struct Routes {
     routes: Vec<Route>,
     source: IpAddr,
+    /// Whether the peer has announced `source`. One that it never has may be the only one that works.
+    was_announced: bool,
     chosen_at: Moment,
     heard_at: Moment,
     /// Since when only other sources have been heard.
@@ -39,7 +41,14 @@ pub(super) struct Routes {
 impl Routes {
     pub fn new(source: IpAddr, now: Moment) -> Self {
         let routes = vec![Route::default(), Route::default()];
-        Self { routes, source, chosen_at: now, heard_at: now, others_since: None }
+        Self {
+            routes,
+            source,
+            was_announced: false,
+            chosen_at: now,
+            heard_at: now,
+            others_since: None,
+        }
     }
 
     #[inline]
@@ -53,6 +62,7 @@ impl Routes {
 
     pub fn announce(&mut self, route: RouteId, locators: &[Locator], network: &dyn Environment) {
         let chosen = choose(locators, self.source, network);
+        self.was_announced |= route == RouteId::DISCOVERY && lists(locators, self.source);
         self.routes[route.0] = Route { announced: locators.to_vec(), chosen };
     }
 
@@ -91,17 +101,23 @@ impl Routes {
         let expected = unanswered.max(now - *self.others_since.get_or_insert(now));
         let is_silent = expected.min(now - self.heard_at) > SILENCE;
         let announced = self.announced(RouteId::DISCOVERY);
-        let announces = |ip| announced.iter().any(|locator| locator.address.ip() == ip);
-        let is_withdrawn = !announces(self.source) && announces(source);
+        let is_announced = lists(announced, source);
+        let is_withdrawn = self.was_announced && is_announced && !lists(announced, self.source);
+        let has_no_path = !announced.is_empty() && self.get(RouteId::DISCOVERY).is_none();
         // Loopback outlasts every other interface, so it is left only when it does not work.
         let switches = is_deaf
+            || has_no_path
             || !self.source.is_loopback() && (is_silent || is_withdrawn || source.is_loopback());
         if switches {
-            (self.source, self.chosen_at) = (source, now);
+            (self.source, self.was_announced, self.chosen_at) = (source, is_announced, now);
             (self.heard_at, self.others_since) = (now, None);
         }
         switches
     }
+}
+
+fn lists(locators: &[Locator], address: IpAddr) -> bool {
+    locators.iter().any(|locator| locator.address.ip() == address)
 }
 
 fn choose(

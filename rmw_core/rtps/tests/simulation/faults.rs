@@ -206,6 +206,24 @@ fn a_dead_interface_is_left_for_a_live_one() {
     }
 }
 
+/// As one with a routable IPv6 address does, to a host that has only a link-local one.
+#[test]
+fn a_peer_may_announce_itself_from_an_address_that_we_cannot_reach() {
+    for has_route in [true, false] {
+        let (mut world, announced) = (World::new(0, Weather::lossy(0.0)), address(1, 1));
+        world.network.lock().announcing_from.insert(1, announced);
+        world.network.lock().unroutable = Some(announced).filter(|_| !has_route);
+        world.add();
+        world.add_with(&[0], |config| config.locators = locators(&[announced]));
+        let (writer, reader) = world.connect(1, topic(keep_all()), topic(keep_all()));
+        for number in 0..100 {
+            world.write(&writer, number, 64);
+            world.run(ms(100));
+            assert_eq!(take_all(&reader), [number], "with a route: {has_route}");
+        }
+    }
+}
+
 #[test]
 fn a_step_of_the_wall_clock_changes_nothing() {
     for hours in [-1, 1] {

@@ -49,6 +49,10 @@ pub struct Network {
     pub dead_subnets: Vec<u8>,
     /// As without a route, or without a free descriptor.
     pub opens_no_path: bool,
+    /// No host has a route to this address.
+    pub unroutable: Option<IpAddr>,
+    /// The source that these hosts' announcements show, whichever way they go.
+    pub announcing_from: HashMap<usize, IpAddr>,
     /// The datagrams and bytes that each host has sent to each.
     pub sent: HashMap<(usize, usize), (usize, usize)>,
     /// When each announcement was made, and how widely.
@@ -83,7 +87,7 @@ fn disguise(datagram: &mut [u8], vendor: VendorId) {
 }
 
 impl Network {
-    fn send(&mut self, from: usize, target: IpAddr, datagram: &[u8]) {
+    fn send(&mut self, from: usize, shown: Option<IpAddr>, target: IpAddr, datagram: &[u8]) {
         assert!(datagram.len() <= MTU, "a datagram of {} bytes", datagram.len());
         let source = self.addresses[from].iter().copied().find(|ip| subnet(*ip) == subnet(target));
         let to = self.addresses.iter().position(|addresses| addresses.contains(&target));
@@ -92,6 +96,7 @@ impl Network {
         else {
             return;
         };
+        let source = shown.unwrap_or(source);
         let sent = self.sent.entry((from, to)).or_default();
         *sent = (sent.0 + 1, sent.1 + datagram.len());
         self.capture.iter_mut().for_each(|capture| capture.push(datagram.to_vec()));
@@ -143,15 +148,17 @@ impl Environment for Host {
     fn announce(&self, datagram: &[u8], spread: Spread, _: &mut dyn Iterator<Item = &Locator>) {
         let network = &mut *self.network.lock();
         network.announced.push((network.now, spread));
+        let shown = network.announcing_from.get(&self.index).copied();
         for target in network.addresses.concat() {
             if !network.addresses[self.index].contains(&target) {
-                network.send(self.index, target, datagram);
+                network.send(self.index, shown, target, datagram);
             }
         }
     }
 
     fn open(&self, locator: Locator) -> Option<Arc<dyn Path>> {
-        if self.network.lock().opens_no_path {
+        let Network { opens_no_path, unroutable, .. } = *self.network.lock();
+        if opens_no_path || unroutable == Some(locator.address.ip()) {
             return None;
         }
         let (index, network) = (self.index, self.network.clone());
@@ -169,7 +176,11 @@ impl Environment for Host {
 
 impl Path for Host {
     fn reach(&self) -> Reach {
-        Reach::Subnet
+        let own = &self.network.lock().addresses[self.index];
+        match own.iter().any(|ip| subnet(*ip) == subnet(self.target.unwrap())) {
+            true => Reach::Subnet,
+            false => Reach::Routed,
+        }
     }
 
     fn max_datagram(&self) -> usize {
@@ -179,7 +190,7 @@ impl Path for Host {
     fn send(&self, mut bytes: &[u8], lengths: &[usize]) {
         for len in lengths {
             let (datagram, rest) = bytes.split_at(*len);
-            self.network.lock().send(self.index, self.target.unwrap(), datagram);
+            self.network.lock().send(self.index, None, self.target.unwrap(), datagram);
             bytes = rest;
         }
     }
@@ -275,7 +286,7 @@ pub fn address(subnet: u8, host: usize) -> IpAddr {
     IpAddr::from([10, subnet, (host >> 8) as u8, host as u8])
 }
 
-fn locators(addresses: &[IpAddr]) -> Locators {
+pub fn locators(addresses: &[IpAddr]) -> Locators {
     let at = |port| addresses.iter().map(|ip| Locator::udp(SocketAddr::new(*ip, port))).collect();
     Locators { discovery: at(7410), discovery_multicast: Vec::new(), user: at(7411) }
 }
