@@ -1,5 +1,7 @@
 """Loss, little bandwidth, and readers that do not keep up."""
 
+import os
+
 import pytest
 
 from faults.driver import KB, MB, Activity, Stream
@@ -34,6 +36,7 @@ def test_best_effort_frames_fit_stock_buffers_without_ip_fragments(spawn, robot,
     assert ip_counts(laptop)["RcvbufErrors"] == 0
 
 
+@pytest.mark.skipif(not os.access("/dev/net/tun", os.W_OK), reason="needs access to /dev/net/tun")
 def test_a_slow_link_carries_whole_frames_and_a_small_topic_between_them(
     network, spawn, robot, laptop
 ):
