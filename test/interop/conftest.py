@@ -1,6 +1,7 @@
 """Processes on the middleware under test and on its peers, in each arrangement."""
 
 import itertools
+import warnings
 
 import pytest
 
@@ -93,6 +94,18 @@ def shared_stages():
         made.close()
 
 
+def resets(peer):
+    """Ours must. Fast DDS has hung while destroying a node, which says nothing of the test."""
+    try:
+        peer.reset()
+    except AssertionError as error:
+        if peer.rmw == PETREL:
+            raise
+        warnings.warn(f"not reused: {error}", stacklevel=1)
+        return False
+    return True
+
+
 @pytest.fixture
 def pair(request, shared_stages, rmw, route):
     """Nodes `source` and `sink` in a new namespace, in processes that other tests use too."""
@@ -110,9 +123,7 @@ def pair(request, shared_stages, rmw, route):
             source.node(name="source", namespace=namespace),
             sink.node(name="sink", namespace=namespace),
         )
-        if request.session.testsfailed == failures:
-            for peer in peers:
-                peer.reset()
+        if request.session.testsfailed == failures and all(map(resets, peers)):
             shared_stages[arrangement] = made, peers
     finally:
         if arrangement not in shared_stages:
