@@ -64,11 +64,15 @@ enum Flow {
 }
 
 impl Network {
-    fn gauge(&mut self) -> Option<&mut Gauge> {
+    fn pace(&mut self) -> Option<&mut Pace> {
         match &mut self.flow {
-            Flow::Pace(pace) => pace.gauge.as_mut(),
+            Flow::Pace(pace) => Some(pace),
             Flow::Window(_) => None,
         }
+    }
+
+    fn gauge(&mut self) -> Option<&mut Gauge> {
+        self.pace()?.gauge.as_mut()
     }
 
     fn unanswered(&self, now: Moment) -> Duration {
@@ -265,20 +269,12 @@ impl Peer {
 
     /// Takes reliable data that flow control was holding back, and how much was asked for again.
     pub fn judge_pace(&self, sent: u64, requested: u64) {
-        self.network(|network| {
-            if let Flow::Pace(pace) = &mut network.flow {
-                pace.judge(sent, requested);
-            }
-        });
+        self.network(|network| network.pace().map(|pace| pace.judge(sent, requested)));
     }
 
     /// The sounder's reader has answered.
     pub fn answer_sounding(&self, now: Moment) {
-        self.network(|network| {
-            if let Flow::Pace(pace) = &mut network.flow {
-                pace.answer_sounding(now);
-            }
-        });
+        self.network(|network| network.pace().map(|pace| pace.answer_sounding(now)));
         self.plan_sounding();
     }
 
